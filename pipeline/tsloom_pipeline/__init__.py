@@ -1,0 +1,1 @@
+"""The command line: config, plan, runner and tracking."""

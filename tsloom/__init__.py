@@ -1,0 +1,31 @@
+"""Pretrain time-series transformers on synthetic series, and score them against Bayes."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tsloom.errors import InputError
+    from tsloom.forecasting.interface import Forecast, Forecaster
+    from tsloom.forecasting.neural import load
+    from tsloom.series.certificates import Certificate, dobrushin
+
+__version__ = "0.1.0"
+__all__ = ["Certificate", "Forecast", "Forecaster", "InputError", "dobrushin", "load"]
+
+# Resolved on first use, so that importing tsloom does not import torch.
+_HOMES = {
+    "Certificate": "tsloom.series.certificates",
+    "Forecast": "tsloom.forecasting.interface",
+    "Forecaster": "tsloom.forecasting.interface",
+    "InputError": "tsloom.errors",
+    "dobrushin": "tsloom.series.certificates",
+    "load": "tsloom.forecasting.neural",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tsloom' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

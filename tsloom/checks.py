@@ -1,0 +1,47 @@
+"""Checks on settings. Each raises an InputError that names the key and the mend."""
+
+import difflib
+import math
+from collections.abc import Collection, Sequence
+
+from tsloom.errors import InputError
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """The nearest right spelling as a question, or all the choices when none is near."""
+    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices)}."
+
+
+def check_choice(key: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{key} cannot be {value!r}. {suggestion(value, choices)}")
+
+
+def check_between(key: str, value: float, low: float, high: float = math.inf) -> None:
+    if not (math.isfinite(value) and low <= value <= high):
+        allowed = f"at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"
+        raise InputError(f"{key} must be {allowed}, not {value}.")
+
+
+def check_positive(key: str, value: float) -> None:
+    if not (math.isfinite(value) and value > 0):
+        raise InputError(f"{key} must be a finite number above 0, not {value}.")
+
+
+def check_range(key: str, ends: Sequence[float], low: float, high: float = math.inf) -> None:
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise InputError(f"{key} must be [lowest, highest], such as [1, 3], not {list(ends)}.")
+    for end in ends:
+        check_between(key, end, low, high)
+
+
+def check_format(what: str, found: object, newest: int) -> None:
+    """Refuse a stored file whose format version this release cannot read."""
+    if not isinstance(found, int):
+        raise InputError(f"{what} has no format version, so tsloom did not write it.")
+    if found > newest:
+        raise InputError(
+            f"{what} has format version {found}, and this tsloom reads up to {newest}. "
+            "Upgrade tsloom."
+        )

@@ -1,0 +1,17 @@
+"""Errors whose message says all that a user needs, so they are shown without a traceback."""
+
+
+class TsloomError(Exception):
+    """A failure with a known cause."""
+
+
+class InputError(TsloomError, ValueError):
+    """A mistake in a setting, an argument or a file. The message names the cause and the mend."""
+
+
+class DamagedFileError(TsloomError):
+    """A stored file is missing, or differs from its checksum."""
+
+
+class DivergedError(TsloomError):
+    """The training loss stayed non-finite."""

@@ -1,0 +1,1 @@
+"""Test suites, scores with intervals, charts and the report."""

@@ -1,0 +1,1 @@
+"""The Forecaster interface, its implementations, and users' tables."""

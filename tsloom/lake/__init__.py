@@ -1,0 +1,1 @@
+"""Storage: shards, manifests and the folders that stages publish."""

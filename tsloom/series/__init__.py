@@ -1,0 +1,1 @@
+"""Processes, priors over them, and their Dobrushin certificates."""
