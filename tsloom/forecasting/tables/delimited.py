@@ -1,0 +1,116 @@
+"""From a delimited text file to its cells: the encoding, the separator and quotes."""
+
+import codecs
+import csv
+import re
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from tsloom.errors import InputError
+from tsloom.forecasting.tables.dates import looks_like_date
+from tsloom.forecasting.tables.grid import Grid
+from tsloom.forecasting.tables.numbers import looks_like_number
+
+MAX_BYTES = 200_000_000
+SEPARATORS = "\t;|,"  # the comma loses ties, because it also occurs inside numbers
+BINARY_FORMATS = {
+    b"PK\x03\x04": "an Excel workbook or a zip archive",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook",
+    b"PAR1\x15": "a Parquet file",
+    b"\x1f\x8b": "a gzip archive",
+    b"%PDF-": "a PDF file",
+}
+_CELL_END = "\x1f"
+
+
+def read_delimited(path: Path) -> Grid:
+    text = _decode(_read_bytes(path))
+    if not text.strip():
+        raise InputError("the file is empty. Export it again, with one row for each time.")
+    lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    separator = _find_separator(lines)
+    if '"' in text:
+        starts, records = _unquote(lines, separator)
+        rows = pl.Series(records).str.split(_CELL_END)
+    else:
+        starts, rows = list(range(1, len(lines) + 1)), pl.Series(lines).str.split(separator)
+    widths = rows.list.len()
+    columns = rows.list.to_struct(fields=[str(i) for i in range(widths.to_numpy().max())])
+    cells = columns.struct.unnest().select(pl.all().str.strip_chars().fill_null(""))
+    return Grid(cells, pl.Series(starts), widths, separator, [])
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        raise InputError("this is a folder. Name a CSV file inside it.")
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise InputError(
+            f"the file is over the limit of {MAX_BYTES / 1e6:g} MB. Keep fewer rows or columns."
+        )
+    return data
+
+
+def _decode(data: bytes) -> str:
+    for magic, kind in BINARY_FORMATS.items():
+        if data.startswith(magic):
+            raise InputError(f"this is {kind}, not text. Save the table as CSV.")
+    head = data[:1000]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif head.count(0) > len(head) / 3:
+        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
+    if re.search(r"[\x00-\x08]", text[:4000]):
+        raise InputError("this is a binary file, not text. Save the table as CSV.")
+    return text
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that cuts the most numbers and dates out of the first lines."""
+    sample = [line[:5000] for line in islice(filter(str.strip, lines), 200)]
+    # In a single column such as "sales / 1,5 / 2,25" the commas belong to the numbers.
+    if "," not in sample[0] and looks_like_number(pl.Series(sample[1:], dtype=pl.String)).all():
+        return "\t"
+
+    def score(separator: str) -> int:
+        rows = (next(csv.reader([x], delimiter=separator, skipinitialspace=True)) for x in sample)
+        cells = pl.Series([cell.strip() for row in rows for cell in row])
+        return int((looks_like_number(cells) | looks_like_date(cells)).sum())
+
+    present = [s for s in SEPARATORS if any(s in line for line in sample)]
+    return max(present, key=score, default=",")
+
+
+def _unquote(lines: list[str], separator: str) -> tuple[list[int], list[str]]:
+    """Each record's first line and its cells. A quoted cell may span lines."""
+    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    starts, records, width = [1], [], 0
+    try:
+        for row in reader:
+            # An open quote swallows whole rows, which must not vanish unnoticed.
+            if reader.line_num > starts[-1] and width:
+                inner = (part for cell in row for part in cell.split("\n")[1:])
+                if any(part.count(separator) + 1 >= width and _has_digit(part) for part in inner):
+                    raise csv.Error
+            # In a single column, "" is how writers tell a missing value from a blank line.
+            records.append("NA" if lines[starts[-1] - 1] == '""' else _CELL_END.join(row))
+            starts.append(reader.line_num + 1)
+            width = len(row) or width
+    except csv.Error:
+        raise InputError(
+            f"line {starts[-1]} opens a quote that it does not close. Close or remove the quote."
+        ) from None
+    return starts[:-1], records
+
+
+def _has_digit(text: str) -> bool:
+    return re.search(r"\d", text) is not None

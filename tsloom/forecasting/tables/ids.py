@@ -1,0 +1,74 @@
+"""Finds the columns that say which series a row belongs to, and those that only number rows."""
+
+import re
+
+import polars as pl
+
+from tsloom.errors import InputError
+from tsloom.forecasting.tables.grid import Grid
+
+ID_NAMES = {"unique_id", "item_id", "series_id"}
+LIKELY_ID_NAMES = {"id", "series", "ticker", "symbol"}
+MAX_REPEATED_SHARE = 0.2
+
+
+def row_number_columns(grid: Grid, header: list[str] | None) -> list[str]:
+    found = []
+    for position, cells in enumerate(grid.cells):
+        label = header[position].lower() if header else ""
+        unnamed = re.fullmatch(r"unnamed: \d.*|\.\.\.1", label) or (position == 0 and not label)
+        if unnamed or label in {"index", "id", "row", "rownames", "no", "no.", "nr", "#", "x"}:
+            numbers = cells.cast(pl.Int64, strict=False)
+            if numbers.null_count() or grid.cells.width == 1:
+                continue
+            counts = numbers.min() in (0, 1) and (numbers.sort().diff().drop_nulls() == 1).all()
+            # A filtered or sorted data frame keeps its old row numbers.
+            if (unnamed and header) or (counts and (header or numbers.is_sorted())):
+                found.append(cells.name)
+    return found
+
+
+def find_id_columns(grid: Grid, names: list[str], keys: pl.Series | None) -> list[str]:
+    """The fewest of the named columns that leave each series with about one row for each time."""
+    height = grid.cells.height
+
+    def few_values(name: str) -> bool:
+        return grid.cells[name].n_unique() * 2 <= height
+
+    chosen = [n for n in names if n.lower() in ID_NAMES]
+    chosen = chosen or [n for n in names if n.lower() in LIKELY_ID_NAMES and few_values(n)][:1]
+    if keys is None:
+        return chosen
+
+    def repeats(columns: list[str]) -> int:
+        parts = [keys, *(grid.cells[name] for name in columns)]
+        return height - pl.DataFrame({str(i): part for i, part in enumerate(parts)}).n_unique()
+
+    def could_be_id(name: str) -> bool:
+        cells = grid.cells[name]
+        if not cells.str.contains(r"\p{L}").any():
+            # Whole numbers are ids only where most ids occur at most times.
+            full = cells.n_unique() * keys.n_unique() <= 1.5 * height
+            named = re.search(r"(?i:(^|[ _])id)$|[a-z]I[dD]$", name) is not None
+            return cells.str.contains(r"^\d[\d-]*$").all() and (named or full) and few_values(name)
+        return few_values(name) and cells.cast(pl.Float64, strict=False).count() * 2 < height
+
+    left = repeats(chosen)
+    allowed = max(2, MAX_REPEATED_SHARE * height)
+    candidates = [n for n in names if n not in chosen and could_be_id(n)] if left else []
+    while left and candidates:
+        best = min(candidates, key=lambda n: (repeats([*chosen, n]), grid.cells[n].n_unique()))
+        after = repeats([*chosen, best])
+        # A label that splits one or two repeats by chance, such as the weather, is not an id.
+        cells = grid.cells[best]
+        in_blocks = cells.rle().len() == cells.n_unique()
+        if after == left or (left <= allowed and (after or not (in_blocks or left > allowed / 2))):
+            break
+        chosen, left = [*chosen, best], after
+        candidates.remove(best)
+    if left > allowed:
+        raise InputError(
+            f"{left:,} of {height:,} rows repeat an earlier time, so the file holds several "
+            "series. Add a unique_id column that names each row's series, or keep one row a time."
+        )
+    return [name for name in names if name in chosen]
