@@ -65,13 +65,16 @@ def parse_dates(grid: Grid, cells: pl.Series) -> pl.Series:
     if days.null_count():
         readings = {order: days.fill_null(_days(words, form)) for order, form in ORDERS.items()}
         if any(reading.count() > days.count() for reading in readings.values()):
-            days = _choose_order(grid, cells, readings)
+            within_days = text.n_unique() >= 2 * words.n_unique()
+            days = _choose_order(grid, cells, readings, within_days)
     return days.cast(pl.Datetime("us")) + _time_of_day(text)
 
 
-def _regularity(days: pl.Series) -> float:
+def _regularity(days: pl.Series, within_days: bool) -> float:
     """The share of steps that equal the commonest one, in days or in calendar months."""
     days = days.drop_nulls().unique().sort()
+    if within_days and len(days) > 1:  # hourly readings come from days in a row
+        return float(np.mean(np.diff(days.to_physical().to_numpy()) == 1))
     if len(days) < 3:
         return 0.0
     if days.dt.day().n_unique() == 1 or (days == days.dt.month_end()).all():
@@ -134,16 +137,20 @@ def _time_of_day(text: pl.Series) -> pl.Series:
     return parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
 
 
-def _choose_order(grid: Grid, cells: pl.Series, readings: dict[str, pl.Series]) -> pl.Series:
+def _choose_order(
+    grid: Grid, cells: pl.Series, readings: dict[str, pl.Series], within_days: bool
+) -> pl.Series:
     most = max(days.count() for days in readings.values())
     fitting = {order: days for order, days in readings.items() if days.count() == most}
-    order, best = max(fitting.items(), key=lambda item: _regularity(item[1]))
+    scores = {order: _regularity(days, within_days) for order, days in fitting.items()}
+    order = max(scores, key=scores.__getitem__)
+    best = fitting[order]
     stray = best.is_null() & readings["day-first"].fill_null(readings["month-first"]).is_not_null()
     if stray.any():
         line, value = grid.lines.filter(stray)[0], cells.filter(stray)[0]
         raise InputError(f"{value!r} on line {line} is not {order} like other dates. {MEND}")
-    rivals = [days for days in fitting.values() if not days.equals(best)]
-    if not rivals or _regularity(best) > max(0.5, *map(_regularity, rivals)):
+    rivals = [scores[other] for other, days in fitting.items() if not days.equals(best)]
+    if not rivals or scores[order] > max(0.5, *rivals):
         return best
 
     # A few dates can be in order by chance.

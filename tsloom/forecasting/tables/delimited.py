@@ -69,7 +69,7 @@ def _decode(data: bytes) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError:
         text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
-    if re.search(r"[\x00-\x08]", text[:4000]):
+    if len(re.findall(r"[\x00-\x08]", text[:4000])) > len(text[:4000]) / 100:
         raise InputError("this is a binary file, not text. Save the table as CSV.")
     return text
 
@@ -99,7 +99,7 @@ def _unquote(lines: list[str], separator: str) -> tuple[list[int], list[str]]:
             # An open quote swallows whole rows, which must not vanish unnoticed.
             if reader.line_num > starts[-1] and width:
                 inner = (part for cell in row for part in cell.split("\n")[1:])
-                if any(part.count(separator) + 1 >= width and _has_digit(part) for part in inner):
+                if any(re.search(r"\d", x) and x.count(separator) + 1 >= width for x in inner):
                     raise csv.Error
             # In a single column, "" is how writers tell a missing value from a blank line.
             records.append("NA" if lines[starts[-1] - 1] == '""' else _CELL_END.join(row))
@@ -110,7 +110,3 @@ def _unquote(lines: list[str], separator: str) -> tuple[list[int], list[str]]:
             f"line {starts[-1]} opens a quote that it does not close. Close or remove the quote."
         ) from None
     return starts[:-1], records
-
-
-def _has_digit(text: str) -> bool:
-    return re.search(r"\d", text) is not None

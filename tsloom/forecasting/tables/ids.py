@@ -25,6 +25,8 @@ def row_number_columns(grid: Grid, header: list[str] | None) -> list[str]:
             # A filtered or sorted data frame keeps its old row numbers.
             if (unnamed and header) or (counts and (header or numbers.is_sorted())):
                 found.append(cells.name)
+                if header is None:
+                    grid.warnings.append("Column 1 counts the rows, so it is not a series.")
     return found
 
 
@@ -72,3 +74,18 @@ def find_id_columns(grid: Grid, names: list[str], keys: pl.Series | None) -> lis
             "series. Add a unique_id column that names each row's series, or keep one row a time."
         )
     return [name for name in names if name in chosen]
+
+
+def read_ids(grid: Grid, columns: list[str]) -> pl.Series:
+    """Each row's id, or nulls when the file has no id column."""
+    if not columns:
+        return pl.repeat(None, grid.cells.height, dtype=pl.String, eager=True)
+    joined = pl.concat_str([grid.cells[name] for name in columns], separator="/")
+    ids = pl.select(joined).to_series().str.normalize("NFC")
+    if (ids == "").any():
+        line = grid.lines.filter(ids == "")[0]
+        raise InputError(f"line {line} has no {columns[0]!r}. Fill it in on every row.")
+    folded = ids.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|[.,]$", "")
+    respelled = ids.is_first_distinct() & ~folded.is_first_distinct()
+    grid.warn(respelled, ids, "is spelled almost like an earlier id, but is read as another series")
+    return ids

@@ -99,7 +99,7 @@ def _find_start(grid: Grid, kinds: np.ndarray, usual: np.ndarray) -> tuple[int |
         names = [name for name, kind in zip(grid.cells.row(row), usual, strict=True) if kind]
         units = any(re.fullmatch(r"[(\[].*[)\]]|%|°.", name) for name in names)
         # One empty name is allowed for, because pandas leaves the index unnamed.
-        distinct = len(set(names[1:]) - {""}) + bool(names[0] or len(names) > 1)
+        distinct = len(set(names) - {""}) + (not names[0] and len(names) > 1)
         texts = int((valued[row] == TEXT).sum())
         return distinct, any(map(is_time_name, names)), not units, texts, row
 
@@ -107,6 +107,9 @@ def _find_start(grid: Grid, kinds: np.ndarray, usual: np.ndarray) -> tuple[int |
     if header is None or (filled[header] == 1 < filled[start] and grid.widths[header] == 1):
         # A lone title above a table that has no header.
         return (header if header is not None and grid.widths[start] == 2 else None), start
+    if header and header_score(header - 1)[:-1] == header_score(header)[:-1]:
+        problem = "is read as the header, and the line above it as a title"
+        grid.warn(grid.lines == grid.lines[header], grid.row_text(), problem)
     return header, start
 
 

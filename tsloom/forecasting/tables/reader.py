@@ -11,7 +11,7 @@ from tsloom.errors import InputError
 from tsloom.forecasting.tables.dates import looks_like_date
 from tsloom.forecasting.tables.delimited import read_delimited
 from tsloom.forecasting.tables.grid import Grid
-from tsloom.forecasting.tables.ids import find_id_columns, row_number_columns
+from tsloom.forecasting.tables.ids import find_id_columns, read_ids, row_number_columns
 from tsloom.forecasting.tables.layout import NO_NUMBERS, find_table
 from tsloom.forecasting.tables.numbers import read_numbers
 from tsloom.forecasting.tables.timeline import find_timeline
@@ -99,14 +99,7 @@ def _rows_by_series(
 ) -> list[tuple[str | None, np.ndarray]]:
     """Each id, in the file's order, with its rows in time order."""
     row = pl.int_range(grid.cells.height, eager=True)
-    ids = pl.repeat(None, len(row), dtype=pl.String, eager=True)
-    if id_columns:
-        ids = pl.select(
-            pl.concat_str([grid.cells[n] for n in id_columns], separator="/")
-        ).to_series()
-        if (ids == "").any():
-            line = grid.lines.filter(ids == "")[0]
-            raise InputError(f"line {line} has no {id_columns[0]!r}. Fill it in on every row.")
+    ids = read_ids(grid, id_columns)
     frame = pl.DataFrame({"id": ids, "key": row if keys is None else keys, "row": row})
     if shown is not None:
         repeated = frame.select(~pl.struct("id", "key").is_first_distinct()).to_series()

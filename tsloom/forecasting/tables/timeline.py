@@ -8,7 +8,7 @@ import polars as pl
 from tsloom.errors import InputError
 from tsloom.forecasting.tables import dates
 from tsloom.forecasting.tables.grid import Grid
-from tsloom.forecasting.tables.numbers import is_missing
+from tsloom.forecasting.tables.numbers import is_missing, looks_like_number
 
 DATE_NAMES = {"date", "datetime", "datum", "fecha", "ds", "day", "week", "month", "quarter"}
 YEAR_NAMES = {"year", "yr", "jahr"}
@@ -30,6 +30,12 @@ def is_time_name(name: str) -> bool:
 def find_timeline(grid: Grid, has_header: bool) -> Timeline | None:
     timeline = _written_dates(grid) or _calendar_columns(grid) or _numbers(grid, has_header)
     if timeline is None:
+        # Skipping dates in an unknown form would leave a newest-first file backwards.
+        cells = _named(grid, *DATE_NAMES, "timestamp", "time")
+        if cells is not None and _mostly(cells.str.contains(r"\d{4}") & ~looks_like_number(cells)):
+            raise InputError(
+                f"{cells[0]!r} on line {grid.lines[0]} is not a known form of date. {dates.MEND}"
+            )
         return None
     cells, bad = grid.cells[timeline.columns[0]], timeline.keys.is_null()
     unreadable = bad & ~is_missing(cells)
@@ -110,14 +116,17 @@ def _numbers(grid: Grid, has_header: bool) -> Timeline | None:
         if not _mostly(values.is_not_null()):
             continue
         gaps = values.drop_nulls().unique().sort().diff().drop_nulls()
-        even = len(gaps) > 1 and gaps.n_unique() == 1 and dates.is_monotonic(values)
+        ordered = dates.is_monotonic(values)
+        even = ordered and len(gaps) > 1 and gaps.n_unique() == 1
+        # A logger's Unix times jitter, and often come first with no header.
+        even |= ordered and position == 0 and not has_header and (values >= 1e9).all()
         if timeline := _numeric_times(grid, cells, values, even):
             if not is_time_name(cells.name):
                 first = grid.lines == grid.lines[0]
                 grid.warn(first, cells, f"is read as a time, so {cells.name!r} is not a series")
             return timeline
-        counts = name == "ds" or even or (name in STEP_NAMES and values.drop_nulls().is_sorted())
-        if steps is None and name in TIME_NAMES and counts:
+        counts = name == "ds" or (ordered and len(gaps) > 0)
+        if steps is None and name in TIME_NAMES and counts and cells.name != "T":  # T: temperature
             steps = Timeline([cells.name], values)
     return steps
 
