@@ -7,10 +7,12 @@ from collections.abc import Collection, Sequence
 from tsloom.errors import InputError
 
 
-def suggestion(word: str, choices: Collection[str]) -> str:
-    """The nearest right spelling as a question, or all the choices when none is near."""
-    nearest = difflib.get_close_matches(word.lower(), list(choices), n=1)
-    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices)}."
+def suggestion(word: str, choices: Collection[str], otherwise: str | None = None) -> str:
+    """The nearest right spelling as a question, or by default all the choices when none is near."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[nearest[0]]}?"
+    return otherwise or f"Choose from: {', '.join(choices)}."
 
 
 def check_choice(key: str, value: str, choices: Collection[str]) -> None:

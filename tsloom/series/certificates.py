@@ -1,0 +1,132 @@
+"""Dobrushin certificates of stationary Gaussian processes, read off their precision matrix J.
+
+J has one node for each time and variate. docs/maths.md defines the three coefficients.
+"""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tsloom.checks import check_positive
+from tsloom.errors import InputError
+
+DEFAULT_BOUND = 3.0
+
+# A process holds a certificate when that coefficient is under its threshold.
+THRESHOLDS = {"contraction": 1.0, "alpha_log": 0.5, "alpha_log_steps": 0.5}
+
+Value = TypeVar("Value", float, np.ndarray)
+
+
+@dataclass(frozen=True)
+class Certificate(Generic[Value]):
+    """Floats for one process, or [series] arrays for many."""
+
+    alpha_log: Value  # Definition 4.2 over (time, variate) nodes, for the law within the bound
+    alpha_log_steps: Value  # bounds it over whole time steps; Theorem 4.4 needs this under 1/2
+    contraction: Value  # the Wasserstein form; needs no bound, and is not Theorem 4.4's hypothesis
+    bound: float
+
+
+def precision_blocks(whitener: np.ndarray) -> np.ndarray:
+    """J's blocks [series, k, variate at t + k, variate at t], for k from 0.
+
+    whitener: [series, lag, innovation, variate], the filter that turns the process into unit
+    white noise, lag 0 first.
+    """
+    series, lags, _, d = whitener.shape
+    blocks = np.empty((series, lags, d, d))
+    for k in range(lags):
+        later = whitener[:, : lags - k].reshape(series, -1, d)
+        earlier = whitener[:, k:].reshape(series, -1, d)
+        blocks[:, k] = later.swapaxes(1, 2) @ earlier
+    return blocks
+
+
+def certify_blocks(blocks: np.ndarray, bound: float) -> Certificate[np.ndarray]:
+    """The certificates of processes given by blocks [series, k, d, d] of their J."""
+    size = np.abs(blocks)
+    diagonal = np.einsum("sii->si", size[:, 0])
+    same_step = (size[:, 0] * (1 - np.eye(blocks.shape[-1]))).sum(axis=2)
+    lagged = size[:, 1:].sum(axis=1)
+    other_steps = lagged.sum(axis=2) + lagged.sum(axis=1)  # the past's pull and the future's
+    influence = same_step + other_steps  # [series, d]
+    return Certificate(
+        alpha_log=bound**2 * influence.max(axis=1),
+        alpha_log_steps=bound**2 * other_steps.sum(axis=1),
+        contraction=(influence / diagonal).max(axis=1),
+        bound=bound,
+    )
+
+
+def certify_var(
+    coefficients: np.ndarray, noise_cov: np.ndarray, bound: float
+) -> Certificate[np.ndarray]:
+    """coefficients: [series, lag, to, from]; noise_cov: [series, d, d]."""
+    series, _, d, _ = coefficients.shape
+    identity = np.broadcast_to(np.eye(d), (series, 1, d, d))
+    residual_filter = np.concatenate([identity, -coefficients], axis=1)
+    whitener = np.linalg.inv(np.linalg.cholesky(noise_cov))[:, None] @ residual_filter
+    return certify_blocks(precision_blocks(whitener), bound)
+
+
+def spectral_radius(coefficients: np.ndarray) -> np.ndarray:
+    """[series] from coefficients [series, lag, to, from]. A VAR is stationary under 1."""
+    series, lags, d, _ = coefficients.shape
+    if lags == 0:
+        return np.zeros(series)
+    companion = np.tile(np.eye(lags * d, k=-d), (series, 1, 1))
+    companion[:, :d] = coefficients.swapaxes(1, 2).reshape(series, d, lags * d)
+    return np.abs(np.linalg.eigvals(companion)).max(axis=1)
+
+
+def dobrushin(
+    coefficients: ArrayLike, noise_cov: ArrayLike = 1.0, bound: float = DEFAULT_BOUND
+) -> Certificate[float]:
+    """The exact certificate of one stationary AR or VAR process.
+
+    coefficients: [lag, to, from], lag 1 first; or [lag] for one variate.
+    noise_cov: [d, d], or one variance for all variates.
+    bound: B, where the two log coefficients describe the law restricted to |x| <= B.
+    """
+    check_positive("bound", bound)
+    matrices = _lag_matrices("coefficients", coefficients)
+    covariance = _covariance(noise_cov, d=matrices.shape[1])
+    radius = spectral_radius(matrices[None])[0]
+    if radius >= 1:
+        raise InputError(
+            f"The process is not stationary (spectral radius {radius:.4g}), "
+            "so it has no certificate."
+        )
+    many = certify_var(matrices[None], covariance[None], bound)
+    return Certificate(
+        float(many.alpha_log[0]), float(many.alpha_log_steps[0]), float(many.contraction[0]), bound
+    )
+
+
+def _lag_matrices(name: str, given: ArrayLike) -> np.ndarray:
+    matrices = np.asarray(given, dtype=float)
+    if matrices.ndim <= 1:
+        matrices = matrices.reshape(-1, 1, 1)
+    if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
+        raise InputError(
+            f"{name} must have shape [lag, d, d], or [lag] for one variate, "
+            f"not {list(matrices.shape)}."
+        )
+    if not np.isfinite(matrices).all():
+        raise InputError(f"{name} must be finite.")
+    return matrices
+
+
+def _covariance(given: ArrayLike, d: int) -> np.ndarray:
+    covariance = np.asarray(given, dtype=float)
+    if covariance.size == 1:
+        covariance = covariance.item() * np.eye(d)
+    if covariance.shape != (d, d):
+        raise InputError(f"noise_cov must have shape [{d}, {d}], not {list(covariance.shape)}.")
+    symmetric = np.isfinite(covariance).all() and np.allclose(covariance, covariance.T, atol=0)
+    if not symmetric or np.linalg.eigvalsh(covariance)[0] <= 0:
+        raise InputError("noise_cov must be finite, symmetric and positive definite.")
+    return covariance

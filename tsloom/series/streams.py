@@ -1,0 +1,39 @@
+"""An endless, indexable stream of series from a prior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.seeds import generator
+from tsloom.series.draws import Draws
+from tsloom.series.priors import ARPrior
+
+_VALUES_PER_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Series i depends on these fields and i alone, so any prefix is a valid data set.
+
+    Series are simulated together in blocks of a fixed size, each from its own address.
+    """
+
+    prior: ARPrior
+    length: int
+    seed: int
+    split: str  # train, validation and test share no randomness
+
+    @property
+    def block_size(self) -> int:
+        fits = _VALUES_PER_BLOCK // (self.prior.d[1] * self.length)
+        return min(4096, 2 ** max(4, fits.bit_length() - 1))
+
+    def block(self, number: int) -> Iterator[tuple[np.ndarray, Draws]]:
+        """One block, as groups of (indices [series], their draws)."""
+        rng = generator(self.seed, f"series/{self.split}", number)
+        # Shuffled, so that a series' shape says nothing about its index.
+        indices = number * self.block_size + rng.permutation(self.block_size)
+        for draws in self.prior.draw(rng, self.block_size, self.length):
+            yield indices[: len(draws.values)], draws
+            indices = indices[len(draws.values) :]
