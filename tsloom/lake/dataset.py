@@ -1,0 +1,75 @@
+"""Reading a data set's shards, a range of series at a time."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tsloom.checks import check_format
+from tsloom.errors import DamagedFileError
+from tsloom.lake.manifest import FileRecord, Manifest
+from tsloom.lake.shards import FORMAT_VERSION, METADATA_KEY
+from tsloom.lake.storage import Location
+
+
+class Dataset:
+    def __init__(self, folder: Location, shards: Sequence[FileRecord]) -> None:
+        self.folder, self.shards = folder, list(shards)
+        self._starts = np.cumsum([0, *(shard.rows or 0 for shard in shards)])
+        with self._open(self.shards[0]) as file:
+            about = json.loads(file.schema_arrow.metadata[METADATA_KEY])
+        check_format(str(folder / shards[0].name), about.get("format_version"), FORMAT_VERSION)
+        self.length: int = about["length"]
+        self.max_variates: int = about["max_variates"]
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str] | Location) -> "Dataset":
+        """The data set that a generate stage published in this folder."""
+        folder = Location.of(folder)
+        return cls(folder, [file for file in Manifest.read(folder).files if file.rows])
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def read(self, start: int, stop: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """Rows [start, stop). Only the row groups that hold them are read, and each is verified."""
+        stop = min(stop, len(self))
+        pieces = []
+        first = int(np.searchsorted(self._starts, start, side="right")) - 1
+        for number in range(first, int(np.searchsorted(self._starts, stop))):
+            row = int(self._starts[number])
+            with self._open(self.shards[number]) as file:
+                for group in range(file.num_row_groups):
+                    size = file.metadata.row_group(group).num_rows
+                    if row < stop and row + size > start:
+                        table = file.read_row_group(group, columns, use_threads=False)
+                        pieces.append(table[max(start - row, 0) : stop - row])
+                    row += size
+        return pa.concat_tables(pieces)
+
+    def groups(self, start: int, stop: int) -> list[np.ndarray]:
+        """Series [start, stop) in index order, as one [series, variate, time] for each d."""
+        table = self.read(start, stop, ["d", "values"])
+        return [
+            pc.list_flatten(table["values"].filter(pc.equal(table["d"], d)), recursive=True)
+            .to_numpy()
+            .reshape(-1, d, self.length)
+            for d in np.unique(table["d"])
+        ]
+
+    @contextmanager
+    def _open(self, shard: FileRecord) -> Iterator[pq.ParquetFile]:
+        file = self.folder / shard.name
+        try:
+            with pq.ParquetFile(
+                file.path, filesystem=file.filesystem, page_checksum_verification=True
+            ) as opened:
+                yield opened
+        except (OSError, pa.ArrowException) as error:
+            reason = str(error).splitlines()[0]
+            raise DamagedFileError(f"{file} is missing or damaged: {reason}") from error

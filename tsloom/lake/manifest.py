@@ -1,0 +1,78 @@
+"""The manifest: written last, it makes a stage's folder visible and says what the folder holds."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tsloom.checks import check_format
+from tsloom.errors import DamagedFileError
+from tsloom.lake.storage import Location
+
+MANIFEST = "manifest.json"
+FORMAT_VERSION = 1
+
+
+def digest(content: Any) -> str:
+    """A short hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class FileRecord:
+    name: str  # relative to the manifest
+    size: int
+    sha256: str
+    rows: int | None = None  # of a shard
+
+    @classmethod
+    def of(cls, name: str, content: bytes, rows: int | None = None) -> "FileRecord":
+        return cls(name, len(content), hashlib.sha256(content).hexdigest(), rows)
+
+    @classmethod
+    def write(cls, folder: Location, name: str, content: bytes) -> "FileRecord":
+        (folder / name).write_bytes(content)
+        return cls.of(name, content)
+
+    def read(self, folder: Location) -> bytes:
+        file = folder / self.name
+        if not file.exists():
+            raise DamagedFileError(f"{file} is missing.")
+        content = file.read_bytes()
+        if hashlib.sha256(content).hexdigest() != self.sha256:
+            raise DamagedFileError(f"{file} is damaged: it differs from its checksum.")
+        return content
+
+
+@dataclass(frozen=True)
+class Manifest:
+    kind: str
+    name: str
+    key: str
+    generation: int
+    settings: dict[str, Any]  # what the key hashes, by config key
+    inputs: dict[str, str]  # the fingerprint of each input, by role
+    fingerprint: str  # equal for equal content
+    files: list[FileRecord]
+    details: dict[str, Any] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
+    finished: str = ""  # ISO 8601, UTC
+    seconds: float = 0.0
+
+    def write(self, folder: Location) -> None:
+        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Location) -> "Manifest":
+        file = folder / MANIFEST
+        try:
+            stored = file.read_json()
+        except (FileNotFoundError, ValueError) as error:
+            raise DamagedFileError(f"{file} is missing or damaged.") from error
+        check_format(str(file), stored.pop("format_version", None), FORMAT_VERSION)
+        return cls(**stored | {"files": [FileRecord(**record) for record in stored["files"]]})
+
+    def missing_file(self, folder: Location) -> str | None:
+        """The first file that is absent or has the wrong size. One listing, and no reads."""
+        sizes = folder.file_sizes()
+        return next((file.name for file in self.files if sizes.get(file.name) != file.size), None)

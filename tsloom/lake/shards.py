@@ -1,0 +1,100 @@
+"""The shard format, one row a series. data_lake/README.md describes it for users."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom.series.draws import Draws
+from tsloom.series.streams import Stream
+
+FORMAT_VERSION = 1
+METADATA_KEY = b"tsloom"
+
+SCHEMA = pa.schema(
+    [
+        ("index", pa.int64()),
+        ("family", pa.string()),
+        ("d", pa.int32()),
+        ("q", pa.int32()),
+        ("values", pa.list_(pa.list_(pa.float32()))),
+        ("conditional_mean", pa.list_(pa.float32())),
+        ("coefficients", pa.list_(pa.list_(pa.float64()))),
+        ("noise_variance", pa.float64()),
+        ("attempts", pa.int64()),
+        ("alpha_log", pa.float64()),
+        ("alpha_log_steps", pa.float64()),
+        ("contraction", pa.float64()),
+        ("bound", pa.float64()),
+    ]
+)
+_FLOAT_LEAVES = ["values.list.element.list.element", "conditional_mean.list.element"]
+
+
+def _nested(array: np.ndarray) -> pa.Array:
+    """[series, ...] as one nested list a series."""
+    nested = pa.array(array.ravel())
+    for size in reversed(array.shape[1:]):
+        offsets = np.arange(0, len(nested) + 1, size, dtype=np.int32)
+        nested = pa.ListArray.from_arrays(offsets, nested)
+    return nested
+
+
+def _rows(indices: np.ndarray, draws: Draws) -> pa.Table:
+    series, q, d = draws.coefficients.shape
+    certificate = draws.certificate
+    columns = {
+        "index": indices,
+        "family": pa.repeat("ar", series),
+        "d": np.full(series, d),
+        "q": np.full(series, q),
+        "values": _nested(draws.values),
+        "conditional_mean": _nested(draws.conditional_mean),
+        "coefficients": _nested(draws.coefficients),
+        "noise_variance": draws.noise_variance,
+        "attempts": draws.attempts,
+        "alpha_log": certificate.alpha_log,
+        "alpha_log_steps": certificate.alpha_log_steps,
+        "contraction": certificate.contraction,
+        "bound": np.full(series, certificate.bound),
+    }
+    return pa.table(columns, schema=SCHEMA)
+
+
+def shard_name(start: int, stop: int) -> str:
+    return f"series-{start:012d}-{stop - 1:012d}.parquet"
+
+
+def write_shard(folder: Location, stream: Stream, start: int, stop: int) -> FileRecord:
+    """Store series [start, stop) of the stream, unless an earlier attempt already did."""
+    name = shard_name(start, stop)
+    if (folder / name).exists():
+        content = (folder / name).read_bytes()
+    else:
+        content = _encode(stream, start, stop)
+        (folder / name).write_bytes(content)
+    return FileRecord.of(name, content, rows=stop - start)
+
+
+def _encode(stream: Stream, start: int, stop: int) -> bytes:
+    about = {"format_version": FORMAT_VERSION, "max_variates": stream.prior.d[1], **asdict(stream)}
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        SCHEMA.with_metadata({METADATA_KEY: json.dumps(about)}),
+        compression="zstd",
+        use_dictionary=["family"],
+        use_byte_stream_split=_FLOAT_LEAVES,
+        write_page_checksum=True,  # without it, a flipped byte reads back as wrong data
+    ) as writer:
+        for block in range(start // stream.block_size, (stop - 1) // stream.block_size + 1):
+            rows = pa.concat_tables(_rows(*group) for group in stream.block(block))
+            first = block * stream.block_size
+            wanted = pc.sort_indices(rows["index"])[max(start - first, 0) : stop - first]
+            writer.write_table(rows.take(wanted))
+    return bytes(sink.getvalue())

@@ -1,0 +1,110 @@
+"""Files and folders on any file system that pyarrow knows."""
+
+import json
+import os
+import uuid
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+from tsloom.errors import InputError
+
+
+@lru_cache
+def _mount(root: str) -> tuple[fs.FileSystem, str]:
+    if "://" not in root:
+        return fs.LocalFileSystem(), root
+    try:
+        return fs.FileSystem.from_uri(root)
+    except (pa.ArrowException, OSError) as error:
+        scheme = urlsplit(root).scheme
+        raise InputError(f"Cannot open that {scheme}:// location. Check its spelling.") from error
+
+
+@dataclass(frozen=True)
+class Location:
+    """A file or folder. Plain data, so it can be sent to a worker."""
+
+    root: str  # an absolute path or a URI
+    parts: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where)
+        if text.startswith("file://"):
+            text = unquote(urlsplit(text).path)
+        # Absolute, because a worker's working directory is not the caller's.
+        return cls(text if "://" in text else str(Path(text).expanduser().resolve()))
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.root, (*self.parts, name))
+
+    def __str__(self) -> str:
+        """Without the credentials or options that a URI may hold."""
+        return self.path if self.is_local else f"{urlsplit(self.root).scheme}://{self.path}"
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.root
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return _mount(self.root)[0]
+
+    @property
+    def path(self) -> str:
+        return "/".join([_mount(self.root)[1].rstrip("/"), *self.parts])
+
+    def exists(self) -> bool:
+        return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
+
+    def children(self) -> list[str]:
+        return sorted(entry.base_name for entry in self._list(recursive=False))
+
+    def file_sizes(self) -> dict[str, int]:
+        """Every file below this folder, by its relative name."""
+        start = len(self.path) + 1
+        return {entry.path[start:]: entry.size for entry in self._list(True) if entry.is_file}
+
+    def _list(self, recursive: bool) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return list(self.filesystem.get_file_info(selector))
+
+    def read_bytes(self) -> bytes:
+        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
+            return bytes(stream.read())
+
+    def write_bytes(self, content: bytes) -> None:
+        """All or nothing: a reader never sees part of a file."""
+        if not self.is_local:  # an object store shows an object only once it is whole
+            with self.filesystem.open_output_stream(self.path, compression=None) as stream:
+                stream.write(content)
+            return
+        final = Path(self.path)
+        final.parent.mkdir(parents=True, exist_ok=True)
+        partial = final.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            partial.write_bytes(content)
+            partial.replace(final)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
+
+    def write_json(self, content: Any) -> None:
+        self.write_bytes(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+
+    def remove(self) -> None:
+        kind = self.filesystem.get_file_info(self.path).type
+        if kind == fs.FileType.Directory:
+            self.filesystem.delete_dir(self.path)
+        elif kind == fs.FileType.File:
+            self.filesystem.delete_file(self.path)
