@@ -1,0 +1,115 @@
+"""MOIRAI's any-variate attention, through the fused kernel."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tsloom.models.config import ModelConfig
+
+NORM_EPS = 1e-5
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What every layer needs to know about a flattened sequence, variate by variate."""
+
+    rotation: Tensor  # [token, 1, head_size / 2], complex
+    variate_code: Tensor | None  # [token, code], one-hot; None for one variate
+    time_mask: Tensor | None  # [token, token], additive; None when no mask or `causal` is enough
+    causal: bool
+
+    @classmethod
+    def of(cls, grid: Tensor, config: ModelConfig) -> "Layout":
+        """grid: [series, variate, time, width]."""
+        _, variates, steps, _ = grid.shape
+        device, head_size, causal = grid.device, config.head_size, config.causal
+        time = torch.arange(steps, device=device).repeat(variates)
+        rotation = _rotation(time, config, torch.promote_types(grid.dtype, torch.float32))
+        if variates == 1:
+            return cls(rotation, None, None, causal)
+        # CUDA's fused kernels need head sizes that are multiples of 8.
+        code_size = variates + (-(head_size + variates) % 8 if grid.is_cuda else 0)
+        code = torch.eye(variates, code_size, device=device, dtype=grid.dtype)
+        mask = None
+        if causal:
+            # By time, not by position: that would let a covariate see only those listed before it.
+            mask = grid.new_zeros(len(time), len(time)).masked_fill_(
+                time[:, None] < time, -torch.inf
+            )
+        return cls(rotation, code.repeat_interleave(steps, dim=0), mask, causal)
+
+
+def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
+    pairs = config.head_size // 4  # the first half of a head turns; the second half's angle is 0
+    frequency = config.rotary_base ** -(
+        torch.arange(pairs, device=time.device, dtype=dtype) / pairs
+    )
+    angle = time[:, None, None] * F.pad(frequency, (0, pairs))
+    return torch.polar(torch.ones_like(angle), angle)
+
+
+def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+    """Turn interleaved pairs of heads [series, token, head, head_size] by their time's angle."""
+    pairs = heads.to(rotation.dtype.to_real()).unflatten(-1, (-1, 2))
+    return torch.view_as_real(torch.view_as_complex(pairs) * rotation).flatten(-2)
+
+
+class AnyVariateAttention(nn.Module):
+    """Softmax attention with one learned bias within a variate and another across variates."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads, self.head_size = heads, width // heads
+        self.query = nn.Linear(width, width, bias=False)
+        self.key = nn.Linear(width, width, bias=False)
+        self.value = nn.Linear(width, width, bias=False)
+        self.output = nn.Linear(width, width, bias=False)
+        self.query_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
+        self.key_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
+        self.same_variate_bias = nn.Parameter(torch.zeros(heads))
+        self.other_variate_bias = nn.Parameter(torch.zeros(heads))
+        self._specialise_heads()
+
+    @torch.no_grad()
+    def _specialise_heads(self) -> None:
+        """Start half the heads within a variate, and the rest on similar tokens of other variates.
+
+        From a neutral start, training sits for a long time at a model that ignores covariates.
+        """
+        within = (self.heads + 1) // 2
+        self.same_variate_bias[:within] = 4.0
+        self.other_variate_bias[within:] = 3.0
+        self.key.weight[within * self.head_size :] = self.query.weight[within * self.head_size :]
+        self.query_norm.weight.fill_(1.5)
+
+    def forward(self, tokens: Tensor, layout: Layout, queries: int | None = None) -> Tensor:
+        """tokens: [series, token, width]. Only the first `queries` tokens get an output."""
+        split = (self.heads, self.head_size)
+        asking = slice(queries)
+        value = self.value(tokens).unflatten(-1, split)  # [series, token, head, head_size]
+        query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
+        key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
+        query, key = _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation)
+        scale = self.head_size**-0.5
+
+        if layout.variate_code is not None:
+            # Softmax ignores a constant, so only same minus other matters. Two one-hot codes have
+            # a dot product of 1 within a variate and 0 across, which adds that gap with no matrix.
+            code = layout.variate_code[:, None].expand(*key.shape[:3], -1)
+            gap = (self.same_variate_bias - self.other_variate_bias)[:, None] / scale
+            query = torch.cat([query, code[:, asking] * gap], dim=-1)
+            key = torch.cat([key, code], dim=-1)
+            value = F.pad(value, (0, code.shape[-1]))  # the kernel wants equal sizes
+
+        mask = layout.time_mask
+        mixed = F.scaled_dot_product_attention(
+            query.transpose(1, 2),
+            key.transpose(1, 2),
+            value.transpose(1, 2),
+            attn_mask=None if mask is None else mask[asking],
+            is_causal=layout.causal and mask is None,
+            scale=scale,
+        )
+        return self.output(mixed.transpose(1, 2)[..., : self.head_size].flatten(2))

@@ -1,0 +1,50 @@
+"""MOIRAI's transformer: pre-norm layers of any-variate attention and SwiGLU."""
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout
+from tsloom.models.config import ModelConfig
+
+
+class SwiGLU(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        hidden = (width * 8 // 3 + 7) // 8 * 8
+        self.gate = nn.Linear(width, hidden, bias=False)
+        self.up = nn.Linear(width, hidden, bias=False)
+        self.down = nn.Linear(hidden, width, bias=False)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.down(F.silu(self.gate(tokens)) * self.up(tokens))
+
+
+class Layer(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.attention_norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.attention = AnyVariateAttention(width, heads)
+        self.feed_forward_norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.feed_forward = SwiGLU(width)
+
+    def forward(self, tokens: Tensor, layout: Layout, keep: int | None) -> Tensor:
+        tokens = tokens[:, :keep] + self.attention(self.attention_norm(tokens), layout, keep)
+        return tokens + self.feed_forward(self.feed_forward_norm(tokens))
+
+
+class Encoder(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.layers = nn.ModuleList(Layer(config.width, config.heads) for _ in range(config.layers))
+        self.norm = nn.RMSNorm(config.width, eps=NORM_EPS)
+
+    def forward(self, grid: Tensor, outputs: int) -> Tensor:
+        """[series, variate, time, width] in, and the first `outputs` variates of it out."""
+        steps = grid.shape[2]
+        layout = Layout.of(grid, self.config)
+        tokens = grid.flatten(1, 2)
+        for depth, layer in enumerate(self.layers, start=1):
+            # Nothing reads the other variates after the last layer, so it skips them.
+            tokens = layer(tokens, layout, outputs * steps if depth == len(self.layers) else None)
+        return self.norm(tokens).unflatten(1, (outputs, steps))

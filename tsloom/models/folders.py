@@ -1,0 +1,64 @@
+"""A model on disk: a folder with model.safetensors and config.json. No pickle."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import safetensors
+import safetensors.torch
+import torch
+
+from tsloom.checks import check_format
+from tsloom.errors import InputError
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.models.moirai import Moirai
+
+FORMAT_VERSION = 1
+WEIGHTS, CONFIG = "model.safetensors", "config.json"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    network: Moirai
+    context: int  # the longest that it was trained on
+
+
+def build_network(config: ModelConfig, seed: int) -> Moirai:
+    """Fresh weights that depend on the seed alone. The caller's random state is left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Moirai(config)
+
+
+def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:
+    about = {
+        "format_version": FORMAT_VERSION,
+        "model": asdict(model.network.config),
+        "context": model.context,
+    }
+    return [
+        FileRecord.write(folder, WEIGHTS, safetensors.torch.save(model.network.state_dict())),
+        FileRecord.write(folder, CONFIG, json.dumps(about, indent=1).encode() + b"\n"),
+    ]
+
+
+def load_model(folder: Location) -> StoredModel:
+    for name in (CONFIG, WEIGHTS):
+        if not (folder / name).exists():
+            raise InputError(
+                f"{folder} is not a model: it has no {name}. "
+                "Give the model folder that `tsloom run` printed."
+            )
+    try:
+        about = (folder / CONFIG).read_json()
+        check_format(str(folder / CONFIG), about.get("format_version"), FORMAT_VERSION)
+        config = ModelConfig(**about["model"])
+        config.check("model")
+        network = build_network(config, seed=0)
+        network.load_state_dict(safetensors.torch.load((folder / WEIGHTS).read_bytes()))
+        return StoredModel(network.eval(), about["context"])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        raise InputError(f"The model in {folder} is damaged: {error}") from error

@@ -1,0 +1,81 @@
+"""Batch k as a pure function of (data, seed, k), read from the shards in bounded memory.
+
+The data set is cut into buffers by series index, whatever its shards are. Each pass visits the
+buffers in a fresh order, and takes a fixed number of batches from each. A batch's series all have
+the same number of variates, so nothing is padded and every worker has the same work.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.errors import InputError
+from tsloom.lake.dataset import Dataset
+from tsloom.seeds import generator
+from tsloom.training.config import Recipe
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: np.ndarray  # [series, variate, context + 1]; the last step is only ever a label
+
+    def share(self, rank: int, workers: int) -> "Batch":
+        return Batch(self.values[rank::workers])
+
+
+class Batches:
+    def __init__(self, data: Dataset, recipe: Recipe, seed: int, vary_context: bool) -> None:
+        if data.length <= recipe.context:
+            raise InputError(
+                f"A context of {recipe.context} needs series of at least {recipe.context + 1} "
+                f"steps, and these have {data.length}."
+            )
+        self.data, self.recipe, self.seed, self.vary_context = data, recipe, seed, vary_context
+        capacity = max(
+            recipe.batch_size, recipe.shuffle_values // (data.length * data.max_variates)
+        )
+        self.buffers = math.ceil(len(data) / capacity)
+        self._rounds = data.length // (recipe.context + 1)  # windows that one series holds
+        self._batches_per_round = math.ceil(len(data) / self.buffers / recipe.batch_size)
+        self._buffer = self._round = -1
+        self._groups: list[np.ndarray] = []
+        self._picks: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def __getitem__(self, step: int) -> Batch:
+        round_number, place = divmod(step, self._batches_per_round)
+        if round_number != self._round:
+            self._start(round_number)
+        group, rows = self._picks[place]
+        rng = generator(self.seed, "windows", step)
+        context = self.recipe.context
+        if self.vary_context:
+            context = int(rng.integers(self.recipe.min_context, context, endpoint=True))
+        starts = rng.integers(self.data.length - context, size=(len(rows), 1))
+        times = starts + np.arange(context + 1)  # [series, context + 1]
+        return Batch(group[rows[:, None], :, times].swapaxes(1, 2))
+
+    def _start(self, round_number: int) -> None:
+        """Plan one sweep over a buffer's series."""
+        epoch, visit = divmod(round_number // self._rounds, self.buffers)
+        buffer = int(generator(self.seed, "buffers", epoch).permutation(self.buffers)[visit])
+        if buffer != self._buffer:
+            self._groups, self._picks = [], []  # let go of one buffer before reading the next
+            start, stop = (len(self.data) * edge // self.buffers for edge in (buffer, buffer + 1))
+            self._groups = self.data.groups(start, stop)
+
+        # Line the groups up, each shuffled, and start batches at even spacing along the line:
+        # a group gets batches in proportion to its size, and nearly every series is used once.
+        rng = generator(self.seed, "rounds", round_number)
+        orders = [rng.permutation(len(group)) for group in self._groups]
+        ends = np.cumsum([len(order) for order in orders])
+        count = self._batches_per_round
+        positions = (rng.permutation(count) * ends[-1] + rng.integers(ends[-1])) // count
+        run = np.arange(self.recipe.batch_size)
+        self._picks = [
+            (self._groups[which], orders[which].take(position + run, mode="wrap"))
+            for position, which in zip(
+                positions, ends.searchsorted(positions, "right"), strict=True
+            )
+        ]
+        self._buffer, self._round = buffer, round_number

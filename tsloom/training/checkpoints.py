@@ -1,0 +1,82 @@
+"""Checkpoints: a model folder, the optimiser's state, and a record that is written last."""
+
+import logging
+from dataclasses import asdict
+from typing import Any
+
+import safetensors.torch
+
+from tsloom.checks import check_format
+from tsloom.errors import DamagedFileError, InputError
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom.models.folders import WEIGHTS, StoredModel, save_model
+from tsloom.training.optimizers import Optimizers
+from tsloom.training.progress import Progress
+
+FORMAT_VERSION = 1
+RECORD, OPTIMIZER = "checkpoint.json", "optimizer.safetensors"
+
+log = logging.getLogger(__name__)
+
+
+class Checkpoints:
+    """One training's checkpoints. The last two are kept, in case the newer one is damaged."""
+
+    def __init__(
+        self, folder: Location, model: StoredModel, optimizers: Optimizers, settings: dict[str, Any]
+    ) -> None:
+        self.folder, self.model, self.optimizers = folder, model, optimizers
+        self.settings = settings
+        self.latest: Location | None = None
+
+    def folder_of(self, step: int) -> Location:
+        return self.folder / f"step-{step:09d}"
+
+    def save(self, progress: Progress) -> None:
+        folder = self.folder_of(progress.step)
+        files = [
+            *save_model(folder, self.model),
+            FileRecord.write(folder, OPTIMIZER, safetensors.torch.save(self.optimizers.state())),
+        ]
+        (folder / RECORD).write_json(
+            {
+                "format_version": FORMAT_VERSION,
+                "settings": self.settings,
+                "files": [asdict(file) for file in files],
+                "progress": asdict(progress),
+            }
+        )
+        for other in self.folder.children():
+            if self.folder / other not in (folder, self.latest):
+                (self.folder / other).remove()
+        self.latest = folder
+
+    def restore(self) -> Progress:
+        """Load the newest whole checkpoint. With none, the training starts from step 0."""
+        for name in reversed(self.folder.children()):
+            folder = self.folder / name
+            if (folder / RECORD).exists():
+                try:
+                    return self._load(folder)
+                except DamagedFileError as error:
+                    log.warning("%s Going back to the checkpoint before it.", error)
+        return Progress()
+
+    def _load(self, folder: Location) -> Progress:
+        try:
+            record = (folder / RECORD).read_json()
+        except ValueError as error:
+            raise DamagedFileError(f"{folder / RECORD} is damaged.") from error
+        check_format(str(folder), record.get("format_version"), FORMAT_VERSION)
+        for key, stored in record["settings"].items():
+            if self.settings.get(key) != stored:
+                raise InputError(
+                    f"{folder} belongs to a training with {key}={stored}, not "
+                    f"{self.settings.get(key)}. Train into another folder."
+                )
+        content = {file["name"]: FileRecord(**file).read(folder) for file in record["files"]}
+        self.model.network.load_state_dict(safetensors.torch.load(content[WEIGHTS]))
+        self.optimizers.restore(safetensors.torch.load(content[OPTIMIZER]))
+        self.latest = folder
+        return Progress(**record["progress"])

@@ -1,0 +1,54 @@
+"""A training's settings. Free of torch, so that planning a run stays quick."""
+
+from dataclasses import dataclass
+
+from tsloom.checks import check_between, check_choice, check_positive
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What decides the weights."""
+
+    steps: int = 1000
+    batch_size: int = 32  # series a step, over all workers
+    context: int = 64
+    min_context: int = 4  # predictions from fewer steps than this carry no loss
+    optimizer: str = "muon"
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.0
+    warmup: float = 0.03  # a share of the steps
+    schedule: str = "trapezoid"
+    clip: float = 1.0
+    precision: str = "fp32"
+    shuffle_values: int = 2**23  # a worker holds about this many values, and shuffles among them
+
+    def check(self, section: str) -> None:
+        check_between(f"{section}.steps", self.steps, 1)
+        check_between(f"{section}.batch_size", self.batch_size, 1, 2**20)
+        check_between(f"{section}.context", self.context, 2, 2**16)
+        check_between(f"{section}.min_context", self.min_context, 1, self.context)
+        check_choice(f"{section}.optimizer", self.optimizer, ["muon", "adamw"])
+        check_positive(f"{section}.learning_rate", self.learning_rate)
+        check_between(f"{section}.weight_decay", self.weight_decay, 0, 10)
+        check_between(f"{section}.warmup", self.warmup, 0, 1)
+        check_choice(f"{section}.schedule", self.schedule, ["trapezoid", "cosine"])
+        check_positive(f"{section}.clip", self.clip)
+        check_choice(f"{section}.precision", self.precision, ["fp32", "bf16"])
+        check_between(f"{section}.shuffle_values", self.shuffle_values, 1)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """Where a training runs and how often it reports. Changes the weights by rounding at most."""
+
+    workers: int = 1
+    threads: int = 1  # CPU cores a worker
+    device: str = "cpu"
+    checkpoint_every: int = 250
+    validate_every: int = 250
+    log_every: int = 25
+
+    def check(self, section: str) -> None:
+        for name in ("workers", "threads", "checkpoint_every", "validate_every", "log_every"):
+            check_between(f"{section}.{name}", getattr(self, name), 1)
+        check_choice(f"{section}.device", self.device, ["cpu", "cuda"])

@@ -1,0 +1,165 @@
+"""The training loop. It is data-parallel when torch.distributed is set up, and knows no Ray."""
+
+import math
+import os
+import statistics
+import time
+from dataclasses import asdict, dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from tsloom.errors import DivergedError, InputError
+from tsloom.lake.dataset import Dataset
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.models.folders import StoredModel, build_network, save_model
+from tsloom.seeds import generator
+from tsloom.training.batches import Batch, Batches
+from tsloom.training.checkpoints import Checkpoints
+from tsloom.training.config import Execution, Recipe
+from tsloom.training.objective import Loss, batch_loss
+from tsloom.training.optimizers import Optimizers, learning_rate
+from tsloom.training.progress import Progress
+
+MODEL_FOLDER = "model"
+NON_FINITE_PATIENCE = 10  # steps in a row
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Location
+    progress: Progress
+    resumed_from_step: int
+    parameters: int
+
+
+class _Worker:
+    """This process's part in each batch."""
+
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self.recipe = recipe
+        self.rank, self.count = (
+            (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+        )
+        if self.count > recipe.batch_size:
+            raise InputError(f"{self.count} workers cannot share a batch of {recipe.batch_size}.")
+        index = torch.cuda.current_device() if device == "cuda" else None
+        self.device = torch.device(device, index)
+
+    def loss(self, network: nn.Module, batch: Batch) -> Loss:
+        """Weighted so that the mean over workers is the whole batch's loss, for any shares."""
+        share = batch.share(self.rank, self.count)
+        weight = len(share.values) * self.count / len(batch.values)
+        return Loss(
+            *(weight * part for part in batch_loss(network, share, self.recipe, self.device))
+        )
+
+    def mean(self, value: Tensor) -> float:
+        if self.count > 1:
+            dist.all_reduce(value)
+        return value.item() / self.count
+
+    @torch.no_grad()
+    def validation_loss(self, network: nn.Module, batches: Batches) -> float:
+        count = math.ceil(len(batches.data) / self.recipe.batch_size)
+        losses = [self.loss(network, batches[number]).mse for number in range(count)]
+        return self.mean(torch.stack(losses).mean())
+
+
+def train(
+    folder: str | os.PathLike[str] | Location,
+    data: Dataset,
+    validation: Dataset,
+    config: ModelConfig,
+    recipe: Recipe,
+    execution: Execution = Execution(),  # noqa: B008 (frozen)
+    seed: int = 0,
+) -> Trained:
+    """Train into `folder`, going on from its last checkpoint if it has one."""
+    config.check("model")
+    recipe.check("train")
+    execution.check("train")
+    folder = Location.of(folder)
+    worker = _Worker(recipe, execution.device)
+    leader = worker.rank == 0
+
+    network = build_network(config, int(generator(seed, "weights").integers(2**63)))
+    model = StoredModel(network.to(worker.device), recipe.context)
+    optimizers = Optimizers(network, recipe)
+    settings = asdict(config) | asdict(recipe) | {"seed": seed, "series": len(data)}
+    checkpoints = Checkpoints(folder / "checkpoints", model, optimizers, settings)
+    progress = checkpoints.restore()
+    resumed_from = saved = progress.step
+    # find_unused_parameters: one variate needs no variate bias. It also keeps DDP from reordering
+    # its buckets after the first step, which would change the rounding of a resumed run.
+    parallel = (
+        DistributedDataParallel(network, find_unused_parameters=True)
+        if worker.count > 1
+        else network
+    )
+    # A masked model predicts from one context a batch, so it has to be shown them all.
+    batches = Batches(data, recipe, seed, vary_context=not config.causal)
+    held_out = Batches(validation, recipe, seed=0, vary_context=not config.causal)
+
+    failures, tokens, clock = 0, 0, time.perf_counter()
+    while (step := progress.step) < recipe.steps:
+        batch = batches[step]
+        network.zero_grad()
+        loss = worker.loss(parallel, batch)
+        loss.objective.backward()
+        gradient_norm = nn.utils.clip_grad_norm_(network.parameters(), recipe.clip, foreach=True)
+        mse = worker.mean(loss.mse)
+
+        if math.isfinite(mse) and gradient_norm.isfinite():
+            # Saved before the update: these weights have just proved that their loss is finite.
+            if step // execution.checkpoint_every > saved // execution.checkpoint_every:
+                saved = step
+                if leader:
+                    checkpoints.save(progress)
+            optimizers.step(step)
+            progress.unlogged_losses.append(mse)
+            failures = 0
+        elif (failures := failures + 1) == NON_FINITE_PATIENCE:
+            raise _diverged(step, checkpoints, saved)
+        progress.step = done = step + 1
+        tokens += batch.values[..., :-1].size
+
+        last = done == recipe.steps
+        row: dict[str, float] = {}
+        if (last or done % execution.log_every == 0) and not failures:
+            row["train_loss"] = statistics.fmean(progress.unlogged_losses)
+            row["learning_rate"] = learning_rate(recipe, step)
+            row["gradient_norm"] = gradient_norm.item()
+            row["tokens_per_second"] = tokens / (time.perf_counter() - clock)
+            progress.unlogged_losses, tokens, clock = [], 0, time.perf_counter()
+        if last or done % execution.validate_every == 0:
+            if math.isfinite(held_out_loss := worker.validation_loss(network, held_out)):
+                row["validation_loss"] = held_out_loss
+            elif last:
+                raise _diverged(step, checkpoints, saved)
+        if row:
+            progress.history.append({"step": done, **row})
+            if leader:
+                progress.write(folder)
+
+    if leader:
+        if resumed_from < recipe.steps:
+            checkpoints.save(progress)
+        save_model(folder / MODEL_FOLDER, model)
+    parameters = sum(parameter.numel() for parameter in network.parameters())
+    return Trained(folder / MODEL_FOLDER, progress, resumed_from, parameters)
+
+
+def _diverged(step: int, checkpoints: Checkpoints, saved: int) -> DivergedError:
+    kept = (
+        f"The last good checkpoint is {checkpoints.folder_of(saved)}."
+        if saved
+        else "No checkpoint had been written yet."
+    )
+    return DivergedError(
+        f"The loss stayed non-finite up to step {step + 1}, so training stopped. {kept} "
+        "Try a lower learning_rate."
+    )

@@ -1,0 +1,57 @@
+"""Muon (Jordan et al., "Muon: An optimizer for hidden layers in neural networks").
+
+torch.optim.Muon orthogonalises one matrix at a time in bfloat16. On a CPU that is slow, and its
+rounding makes runs with different worker counts drift apart, so this one batches in float32.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
+_MOMENTUM = 0.95
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of [matrix, rows, columns], rows <= columns, towards 1."""
+    a, b, c = _QUINTIC
+    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    for _ in range(_ITERATIONS):
+        gram = matrices @ matrices.mT
+        polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
+    return matrices
+
+
+def _wide(matrix: Tensor) -> Tensor:
+    return matrix.mT if matrix.shape[0] > matrix.shape[1] else matrix
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[_wide(matrix).shape].append(matrix)
+        groups = [{"params": same_shape} for same_shape in by_shape.values()]
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            matrices = group["params"]
+            directions = []
+            for matrix in matrices:
+                state = self.state[matrix]
+                if not state:
+                    state["momentum"] = torch.zeros_like(matrix)
+                state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
+                directions.append(_wide(matrix.grad.lerp(state["momentum"], _MOMENTUM)))
+            updates = orthogonalise(torch.stack(directions))
+            # Sized like an AdamW update, so that one learning rate serves both.
+            step_size = group["lr"] * 0.2 * updates.shape[-1] ** 0.5
+            for matrix, update in zip(matrices, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                _wide(matrix).sub_(update, alpha=step_size)

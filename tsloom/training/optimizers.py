@@ -1,0 +1,71 @@
+"""The optimisers of one training, their schedule, and their state as plain tensors."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from tsloom.training.config import Recipe
+from tsloom.training.muon import Muon
+
+_DECAY_SHARE = 0.6  # of a trapezoid schedule
+
+
+def learning_rate(recipe: Recipe, step: int) -> float:
+    """For the update that takes `step` completed steps to `step + 1`."""
+    warmup = math.ceil(recipe.warmup * recipe.steps)
+    if step < warmup:
+        return recipe.learning_rate * (step + 1) / warmup
+    left = (recipe.steps - step) / (recipe.steps - warmup)
+    if recipe.schedule == "cosine":
+        return recipe.learning_rate * (1 - math.cos(math.pi * left)) / 2
+    return recipe.learning_rate * min(1.0, left / _DECAY_SHARE)
+
+
+class Optimizers:
+    """Muon or AdamW on the layers' matrices, and AdamW without decay on the rest."""
+
+    def __init__(self, network: nn.Module, recipe: Recipe) -> None:
+        self.recipe = recipe
+        self.parameters = dict(network.named_parameters())
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
+        for name, parameter in self.parameters.items():
+            (matrices if ".layers." in name and parameter.ndim == 2 else others).append(parameter)
+
+        def adamw(parameters: list[Tensor], decay: float) -> torch.optim.Optimizer:
+            return torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=decay, fused=True)
+
+        self.parts = [
+            Muon(matrices, recipe.learning_rate, recipe.weight_decay)
+            if recipe.optimizer == "muon"
+            else adamw(matrices, recipe.weight_decay),
+            adamw(others, 0.0),
+        ]
+
+    def step(self, step: int) -> None:
+        for part in self.parts:
+            for group in part.param_groups:
+                group["lr"] = learning_rate(self.recipe, step)
+            part.step()
+
+    def state(self) -> dict[str, Tensor]:
+        """Named `parameter/slot`."""
+        return {
+            f"{name}/{slot}": tensor
+            for part in self.parts
+            for name, parameter in self.parameters.items()
+            for slot, tensor in part.state.get(parameter, {}).items()
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        owners = {
+            parameter: part
+            for part in self.parts
+            for group in part.param_groups
+            for parameter in group["params"]
+        }
+        for key, tensor in state.items():
+            name, slot = key.split("/")
+            parameter = self.parameters[name]
+            owners[parameter].state[parameter][slot] = tensor.to(parameter.device, copy=True)

@@ -1,0 +1,31 @@
+"""How far a training has come. Stored with each checkpoint, and live for others to watch."""
+
+from dataclasses import asdict, dataclass, field
+
+from tsloom.checks import check_format
+from tsloom.lake.storage import Location
+
+PROGRESS = "progress.json"
+FORMAT_VERSION = 1
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)  # each has `step` and metrics
+    unlogged_losses: list[float] = field(default_factory=list)
+
+    def write(self, folder: Location) -> None:
+        (folder / PROGRESS).write_json({"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Location) -> "Progress":
+        """Empty before a training's first report."""
+        if not (folder / PROGRESS).exists():
+            return cls()
+        stored = (folder / PROGRESS).read_json()
+        check_format(str(folder / PROGRESS), stored.pop("format_version", None), FORMAT_VERSION)
+        return cls(**stored)
+
+    def curve(self, metric: str) -> list[tuple[int, float]]:
+        return [(int(row["step"]), row[metric]) for row in self.history if metric in row]
