@@ -1,0 +1,161 @@
+"""Charts of the results table, as PNG. A model has the same colour and dash in all of them."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from tsloom.evaluation.scores import BAYES, MEAN, NETWORK
+from tsloom.evaluation.summary import POOLED, label
+
+_STYLES = {
+    NETWORK: ("#0072B2", "-"),
+    BAYES: ("#000000", "--"),
+    MEAN: ("#8C8C8C", ":"),
+    "least_squares": ("#D55E00", "-"),
+    "gradient_descent_50": ("#009E73", "-"),
+    "gradient_descent_100": ("#E69F00", "-."),
+    "persistence": ("#CC79A7", "-"),
+    "oracle": ("#BBBBBB", "-"),
+}
+_OTHER = ("#56B4E9", "-")
+_PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
+
+
+def panels(count: int, per_row: int = 3, height: float = 3.5) -> tuple[Figure, list[Axes]]:
+    columns, rows = min(count, per_row), math.ceil(count / per_row)
+    figure = Figure(figsize=(max(8.0, 4.0 * columns), height * rows + 0.5), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(color="#EEEEEE")
+        panel.set_axisbelow(True)
+    return figure, axes
+
+
+def png(figure: Figure) -> bytes:
+    """With one legend for all panels."""
+    entries = {
+        name: handle
+        for panel in figure.axes
+        for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)
+    }
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+    return buffer.getvalue()
+
+
+def _line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, str]) -> None:
+    rows = rows.sort(x)
+    colour, dash = style
+    leading = style == _STYLES[NETWORK]
+    panel.plot(
+        rows[x],
+        rows["value"],
+        color=colour,
+        linestyle=dash,
+        linewidth=2.2 if leading else 1.3,
+        marker="o",
+        markersize=3,
+        label=name,
+        zorder=3 if leading else 2,
+    )
+    panel.fill_between(rows[x], rows["low"], rows["high"], color=colour, alpha=0.13, linewidth=0)
+    panel.set_xscale("log")
+    panel.set_xticks(rows[x].to_list(), [f"{tick:,}" for tick in rows[x]])
+    panel.xaxis.set_minor_locator(NullLocator())
+
+
+def _models_against_context(panel: Axes, rows: pl.DataFrame, title: str) -> None:
+    for (model,), own in rows.group_by("model", maintain_order=True):
+        _line(panel, own, "context", label(model), _STYLES.get(model, _OTHER))
+    panel.set(title=title, xlabel="Context length")
+
+
+def _mse_panel(panel: Axes, rows: pl.DataFrame, title: str) -> None:
+    rows = rows.filter(metric="mse")
+    _models_against_context(panel, rows, title)
+    # Framed on the mean, Bayes and the network: a baseline's blow-up would flatten them.
+    floor = min(rows["value"])
+    ceiling = max(rows.filter(pl.col("model").is_in([MEAN, NETWORK]))["value"])
+    room = ceiling - floor
+    panel.set(ylabel="One-step MSE", ylim=(floor - 0.04 * room, ceiling + 0.3 * room))
+
+
+def context_chart(results: pl.DataFrame) -> bytes:
+    pooled = results.filter(POOLED)
+    skill = pooled.filter(metric="skill")
+    figure, (left, right) = panels(2, height=3.7)
+    _mse_panel(left, pooled, "Error on fresh series")
+    if skill.is_empty():
+        _models_against_context(right, pooled.filter(metric="excess_mse"), "MSE above Bayes")
+        right.set_yscale("symlog", linthresh=0.01)
+    else:
+        _models_against_context(right, skill.filter(pl.col("model") != "oracle"), "Skill")
+        right.set(ylabel="0 = process mean, 1 = Bayes", ylim=(-0.05, 1.08))
+    return png(figure)
+
+
+def unseen_chart(results: pl.DataFrame) -> bytes:
+    cells = results.filter(~POOLED).partition_by("group", "d", "q", as_dict=True)
+    figure, axes = panels(len(cells))
+    for panel, ((group, d, q), rows) in zip(axes, cells.items(), strict=True):
+        _mse_panel(panel, rows, f"{label(str(group))}: d = {d}, q = {q}")
+    return png(figure)
+
+
+def generalization_chart(results: pl.DataFrame) -> bytes:
+    own = results.filter(model=NETWORK)
+    figure, (left, right) = panels(2, height=3.7)
+    _line(left, own.filter(metric="mse"), "n", "MOIRAI on test series", _STYLES[NETWORK])
+    _line(left, own.filter(metric="train_mse"), "n", "MOIRAI on its training series", _OTHER)
+    excess = own.filter(metric="excess_mse")
+    _line(right, excess, "n", "MOIRAI on test series", _STYLES[NETWORK])
+    for panel, metric, models in ((left, "mse", [MEAN, BAYES]), (right, "excess_mse", [MEAN])):
+        for model in models:
+            colour, dash = _STYLES[model]
+            value = results.filter(model=model, metric=metric)["value"].item()
+            panel.axhline(value, color=colour, linestyle=dash, linewidth=1.3, label=label(model))
+        panel.set_xlabel("Pretraining series, n")
+    left.set(title="Train and test loss", ylabel="One-step MSE")
+    right.set(title="Excess risk", ylabel="Test MSE above Bayes")
+    right.set_ylim(bottom=min(0.0, *excess["value"]))
+    return png(figure)
+
+
+def real_chart(results: pl.DataFrame) -> bytes:
+    rows = results.filter(
+        pl.col("column").is_null(), pl.col("model") != "persistence", metric="relative_mse"
+    )
+    datasets = rows["dataset"].unique(maintain_order=True).to_list()
+    models = rows.partition_by("model", as_dict=True)
+    figure, (panel,) = panels(1, height=1.2 + 0.6 * len(datasets))
+    for number, ((model,), own) in enumerate(models.items()):
+        colour, _ = _STYLES.get(str(model), _OTHER)
+        nudge = 0.13 * (number - (len(models) - 1) / 2)
+        places = [datasets.index(name) + nudge for name in own["dataset"]]
+        panel.plot(own["value"], places, "o", color=colour, markersize=5, label=label(str(model)))
+        # A log axis cannot reach 0.
+        low = own.select(pl.max_horizontal("low", pl.col("value") / 10))[:, 0]
+        panel.hlines(places, low, own["high"], color=colour, linewidth=1.2)
+    panel.axvline(1, color=_STYLES["persistence"][0], label=label("persistence"))
+    panel.set_yticks(range(len(datasets)), datasets, parse_math=False)
+    panel.set(xscale="log", xlabel="One-step MSE over persistence's (lower is better)")
+    panel.xaxis.set_major_formatter(_PLAIN_NUMBER)
+    panel.invert_yaxis()
+    return png(figure)
+
+
+def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> bytes:
+    figure, (panel,) = panels(1, height=2.8)
+    for (name, points), (colour, _) in zip(curves.items(), (_OTHER, _STYLES[NETWORK]), strict=True):
+        steps, losses = zip(*points, strict=True)
+        panel.plot(steps, losses, color=colour, marker="o", markersize=2, label=name)
+    panel.set(xlabel="Step", ylabel="One-step MSE")
+    return png(figure)

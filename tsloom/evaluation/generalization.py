@@ -1,0 +1,54 @@
+"""Generalization against n: the loss on the training series beside the loss on fresh ones."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tsloom.evaluation.intervals import Estimate, mean_of
+from tsloom.evaluation.results import Score, table
+from tsloom.evaluation.scores import NETWORK, Errors, score
+from tsloom.forecasting.interface import Forecaster
+from tsloom.lake.dataset import Dataset
+
+_ORIGINS = 8
+
+
+def scored_contexts(shortest: int, longest: int) -> list[int]:
+    """An even sample of the steps that carry a loss in training."""
+    return sorted({round(context) for context in np.linspace(shortest, longest, _ORIGINS)})
+
+
+def training_mse(model: Forecaster, data: Dataset, contexts: Sequence[int], most: int) -> Estimate:
+    """Against the observed values, noise included: those are what a model can memorise."""
+    losses = []
+    for group in data.groups(0, most):
+        forecasts = [model.predict(group[..., :context]).mean for context in contexts]
+        misses = np.concatenate(forecasts, axis=1) - group[:, 0, contexts]
+        losses.append((misses**2).mean(axis=1))
+    return mean_of([np.concatenate(losses)])
+
+
+def curve_table(
+    test: Sequence[Errors], training: Mapping[int, Estimate], **labels: str | int
+) -> pl.DataFrame:
+    """In `test`, the model trained on n series is named str(n). Baselines get a null n."""
+    scores = list(score(test))
+    tables = [table((row for row in scores if not row.model.isdecimal()), **labels)]
+    for n, train in training.items():
+        own = [replace(row, model=NETWORK) for row in scores if row.model == str(n)]
+        test_mse = next(row for row in own if row.metric == "mse")
+        rows = [*own, Score(NETWORK, "train_mse", *train), _gap(test_mse, train)]
+        tables.append(table(rows, n=n, **labels))
+    return pl.concat(tables)
+
+
+def _gap(test: Score, train: Estimate) -> Score:
+    """The two are means over independent series, so their margins add in squares."""
+    gap = Score(NETWORK, "generalization_gap", test.value - train.value)
+    if test.high is None or train.high is None:
+        return gap
+    margin = math.hypot(test.high - test.value, train.high - train.value)
+    return replace(gap, low=gap.value - margin, high=gap.value + margin)

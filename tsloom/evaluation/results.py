@@ -1,0 +1,63 @@
+"""The results table: long format, one row a figure. docs/results.md describes it for users."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+import polars as pl
+
+from tsloom.checks import check_format
+from tsloom.lake.storage import Location
+
+RESULTS = "results.parquet"
+FORMAT_VERSION = 1
+_VERSION_KEY = "tsloom.format_version"
+
+SCHEMA = pl.Schema(
+    {
+        "experiment": pl.String(),
+        "model": pl.String(),
+        "dataset": pl.String(),
+        "group": pl.String(),
+        "column": pl.String(),
+        "d": pl.Int64(),
+        "q": pl.Int64(),
+        "context": pl.Int64(),
+        "horizon": pl.Int64(),
+        "n": pl.Int64(),
+        "seed": pl.Int64(),
+        "metric": pl.String(),
+        "value": pl.Float64(),
+        "low": pl.Float64(),
+        "high": pl.Float64(),
+        "count": pl.Int64(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    model: str
+    metric: str
+    value: float
+    low: float | None = None  # the ends of a 95% interval
+    high: float | None = None
+    count: int | None = None  # series or forecasts behind the figure
+
+
+def table(scores: Iterable[Score], **labels: str | int | None) -> pl.DataFrame:
+    """Rows for these scores, all with the same labels. Columns without a label are null."""
+    return pl.DataFrame([labels | asdict(score) for score in scores], schema=SCHEMA)
+
+
+def encode(results: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    results.write_parquet(buffer, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
+    return buffer.getvalue()
+
+
+def read_results(file: Location) -> pl.DataFrame:
+    content = file.read_bytes()
+    version = pl.read_parquet_metadata(io.BytesIO(content)).get(_VERSION_KEY)
+    check_format(str(file), version and int(version), FORMAT_VERSION)
+    return pl.read_parquet(content)

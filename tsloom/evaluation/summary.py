@@ -1,0 +1,76 @@
+"""The results table in words: names for people, and the headline figures."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from tsloom.evaluation.scores import NETWORK
+
+POOLED = pl.col("d").is_null()
+
+_LABELS = {
+    NETWORK: "MOIRAI",
+    "gradient_descent_50": "Gradient descent, 50 steps",
+    "gradient_descent_100": "Gradient descent, 100 steps",
+    "unseen_both": "Unseen d and q",
+    "mse": "MSE",
+    "excess_mse": "Excess MSE",
+    "train_mse": "Train MSE",
+    "relative_mse": "MSE over persistence's",
+}
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name) or name.replace("_", " ").capitalize()
+
+
+def figure_text(value: float) -> str:
+    return f"{value:.3f}" if value == 0 or 0.01 <= abs(value) < 1000 else f"{value:.3g}"
+
+
+def interval_text(low: float | None, high: float | None) -> str:
+    return "" if low is None or high is None else f"{figure_text(low)} to {figure_text(high)}"
+
+
+@dataclass(frozen=True)
+class Headline:
+    key: str  # for programs, such as skill/seen
+    title: str
+    metric: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+def headlines(results: pl.DataFrame) -> list[Headline]:
+    """The network's main figure in each experiment."""
+
+    def headline(name: str, title: str, row: Mapping[str, Any]) -> Headline:
+        metric = row["metric"]
+        return Headline(f"{metric}/{name}", title, metric, row["value"], row["low"], row["high"])
+
+    own = results.filter(model=NETWORK)
+    found = []
+    for row in _at_longest_context(own.filter(POOLED, experiment="context")):
+        found.append(headline("seen", f"Training range, context {row['context']}", row))
+    for row in _at_longest_context(own.filter(~POOLED, experiment="unseen")):
+        d, q = row["d"], row["q"]
+        found.append(headline(f"d{d}_q{q}", f"{label(row['group'])} (d {d}, q {q})", row))
+    curve = own.filter(experiment="generalization", metric="excess_mse")
+    n = pl.col("n")
+    for row in curve.filter((n == n.min()) | (n == n.max())).iter_rows(named=True):
+        found.append(headline(f"n{row['n']}", f"Small model, n = {row['n']:,}", row))
+    real = own.filter(pl.col("column").is_null(), experiment="real", metric="relative_mse")
+    for row in real.iter_rows(named=True):
+        found.append(headline(row["dataset"], f"Real series: {row['dataset']}", row))
+    return found
+
+
+def _at_longest_context(rows: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each cell's skill, or its excess MSE where skill is undefined."""
+    longest = rows.filter(pl.col("context") == pl.col("context").max())
+    for cell in longest.partition_by("d", "q"):
+        skill = cell.filter(metric="skill")
+        yield (cell.filter(metric="excess_mse") if skill.is_empty() else skill).row(0, named=True)

@@ -1,0 +1,73 @@
+"""What every forecaster takes and gives."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Integral
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tsloom.errors import InputError
+
+QUANTILE_LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS])
+
+
+@dataclass(frozen=True)
+class Forecast:
+    mean: np.ndarray  # [series, horizon]
+    quantiles: np.ndarray  # [series, horizon, 9], at QUANTILE_LEVELS
+
+    @classmethod
+    def gaussian(cls, mean: np.ndarray, deviation: np.ndarray) -> "Forecast":
+        return cls(mean, mean[..., None] + deviation[..., None] * _NORMAL_QUANTILES)
+
+
+class Forecaster(ABC):
+    """Sees the past alone, never the truth that it is scored against."""
+
+    def predict(self, values: ArrayLike, horizon: int = 1) -> Forecast:
+        """Forecast variate 0 of values [series, variate, time], where NaN is missing."""
+        if not isinstance(horizon, Integral) or horizon < 1:
+            raise InputError(f"horizon must be a whole number of at least 1, not {horizon!r}.")
+        return self._predict(_checked(values), int(horizon))
+
+    @abstractmethod
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        """values is float64, and every series has an observed target value."""
+
+
+def _checked(values: ArrayLike) -> np.ndarray:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"values must be an array of numbers: {error}") from error
+    if array.ndim != 3 or 0 in array.shape:
+        raise InputError(
+            f"values must have shape [series, variate, time], not {list(array.shape)}. "
+            "For one series x, pass x[None, None]."
+        )
+    if np.isinf(array).any():
+        raise InputError("values holds an infinity. Mark missing values with NaN.")
+    empty = np.isnan(array[:, 0]).all(axis=1)
+    if empty.any():
+        raise InputError(f"Series {empty.argmax()} has no observed value of its target, variate 0.")
+    return array
+
+
+def observed_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation [..., 1] over the last axis, skipping NaN; 0 where all is NaN."""
+    count = np.maximum((~np.isnan(values)).sum(axis=-1, keepdims=True), 1)
+    # Relative to the largest value, so that squares neither overflow nor vanish.
+    size = np.abs(np.nan_to_num(values)).max(axis=-1, keepdims=True, initial=0.0)
+    unit = values / np.where(size > 0, size, 1.0)
+    mean = np.nansum(unit, axis=-1, keepdims=True) / count
+    variance = np.nansum((unit - mean) ** 2, axis=-1, keepdims=True) / count
+    return size * mean, size * np.sqrt(variance)
+
+
+def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """values [series, variate, time] in standard units, and the target's mean and deviation."""
+    mean, deviation = observed_moments(values)
+    return (values - mean) / np.where(deviation > 0, deviation, 1.0), mean[:, 0], deviation[:, 0]

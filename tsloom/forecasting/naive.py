@@ -1,0 +1,32 @@
+"""Forecasters that fit nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments
+
+
+@dataclass(frozen=True)
+class Mean(Forecaster):
+    """The process mean where it is told one, and otherwise the context's."""
+
+    level: float | None = None
+
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        mean, deviation = observed_moments(values[:, 0])
+        if self.level is not None:
+            mean = np.full_like(mean, self.level)
+        return Forecast.gaussian(mean.repeat(horizon, axis=1), deviation)
+
+
+class Persistence(Forecaster):
+    """The last observed value, with a random walk's spread."""
+
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        target = values[:, 0]
+        age = np.isnan(target[:, ::-1]).argmin(axis=1, keepdims=True)
+        last = np.take_along_axis(target[:, ::-1], age, axis=1)
+        step = np.hypot(*observed_moments(np.diff(target)))
+        deviation = step * np.sqrt(age + np.arange(1, horizon + 1))
+        return Forecast.gaussian(last.repeat(horizon, axis=1), deviation)
