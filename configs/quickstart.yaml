@@ -1,0 +1,28 @@
+# The whole pipeline in a few minutes on 2 CPU cores.
+data:
+  prior: strong  # d and q in 1-3
+  series: 65536
+
+model:
+  width: 64
+  layers: 3
+  heads: 4
+  history: 6
+  rotary_base: 30
+
+train:
+  workers: 2
+  steps: 2000
+  batch_size: 24
+  context: 64
+  learning_rate: 8e-3
+
+generalization:
+  sizes: [16, 64, 256, 1024, 16384]
+  model:
+    history: 2
+    rotary_base: 30
+  train:
+    steps: 600
+    learning_rate: 8e-3
+    validate_every: 100

@@ -1,0 +1,3 @@
+from tsloom_pipeline.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""Which code made a result."""
+
+import json
+import subprocess
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+import tsloom
+
+
+@cache
+def code_version() -> dict[str, str]:
+    versions = {name: metadata.version(name) for name in ("torch", "ray", "numpy")}
+    commit = _checkout_commit() or _installed_commit()
+    return {"tsloom": tsloom.__version__} | ({"commit": commit} if commit else {}) | versions
+
+
+def _checkout_commit() -> str | None:
+    root = Path(tsloom.__file__).parents[1]
+    if (root / ".git").exists():
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        with suppress(OSError):
+            return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip()
+    return None
+
+
+def _installed_commit() -> str | None:
+    """pip records it when it installs from a git URL."""
+    with suppress(metadata.PackageNotFoundError):
+        origin = json.loads(metadata.distribution("tsloom").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id")
+    return None

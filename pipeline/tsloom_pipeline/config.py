@@ -1,0 +1,143 @@
+"""Every config key, with its type, default and limits. docs/configuration.md explains them."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
+
+from tsloom.checks import check_between, check_choice
+from tsloom.errors import InputError
+from tsloom.models.config import ModelConfig
+from tsloom.series.priors import MAX_LAGS, MAX_VARIATES, PRIORS, ARPrior
+from tsloom.training.config import Execution, Recipe
+
+BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
+
+Part = TypeVar("Part")
+
+
+def part_of(config: Any, part: type[Part]) -> Part:
+    """The fields of `config` that the dataclass `part` has."""
+    return part(**{item.name: getattr(config, item.name) for item in fields(part)})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class PriorConfig:
+    """A named prior. Each other key, unless null, replaces that prior's own value."""
+
+    prior: str = "strong"
+    d: tuple[int, int] | None = None
+    q: tuple[int, int] | None = None
+    noise: tuple[float, float] | None = None
+    test_noise: tuple[float, float] | None = None
+    scale: float | None = None
+    decay: float | None = None
+    max_radius: float | None = None
+    require: str | None = None
+    bound: float | None = None
+    burn_in: int | None = None
+
+    def resolve(self) -> ARPrior:
+        given = {item.name: getattr(self, item.name) for item in fields(ARPrior)}
+        return replace(PRIORS[self.prior], **{k: v for k, v in given.items() if v is not None})
+
+    def check(self, section: str) -> None:
+        check_choice(f"{section}.prior", self.prior, PRIORS)
+        self.resolve().check(section)
+
+
+@dataclass(frozen=True)
+class DataConfig(PriorConfig):
+    series: int = 65_536
+    validation_series: int = 512
+    length: int | None = None  # null: train.context + 1
+    shard_size: int | None = None  # series; null: about 8 million values
+
+    def check(self, section: str) -> None:
+        super().check(section)
+        check_between(f"{section}.series", self.series, 1, 10**12)
+        check_between(f"{section}.validation_series", self.validation_series, 1, 10**7)
+        if self.shard_size is not None:
+            check_between(f"{section}.shard_size", self.shard_size, 1)
+
+
+@dataclass(frozen=True)
+class TrainConfig(Execution, Recipe):
+    def check(self, section: str) -> None:
+        Recipe.check(self, section)
+        Execution.check(self, section)
+        if self.workers > self.batch_size:
+            raise InputError(
+                f"{section}.workers={self.workers} is more than {section}.batch_size="
+                f"{self.batch_size}, and each worker needs a series. Lower the one or raise the other."
+            )
+
+
+@dataclass(frozen=True)
+class EvaluateConfig:
+    series: int = 500  # for each (d, q)
+    contexts: tuple[int, ...] | None = None  # null: train.context, halved down to 8
+    unseen: tuple[tuple[int, int], ...] | None = None  # null: one more variate, two more lags, both
+    builtin: tuple[str, ...] = BUILTIN_SERIES
+    files: tuple[str, ...] = ()
+    lags: int = 5  # of the linear baselines on real series
+    max_origins: int = 5000  # for each real series
+
+    def check(self, section: str) -> None:
+        check_between(f"{section}.series", self.series, 2, 10**7)
+        check_between(f"{section}.lags", self.lags, 1, MAX_LAGS)
+        check_between(f"{section}.max_origins", self.max_origins, 2)
+        if self.contexts == ():
+            raise InputError(f"{section}.contexts is empty. List some, or set it to null.")
+        for d, q in self.unseen or ():
+            check_between(f"d in {section}.unseen", d, 1, MAX_VARIATES)
+            check_between(f"q in {section}.unseen", q, 1, MAX_LAGS)
+        for name in self.builtin:
+            check_choice(f"{section}.builtin", name, BUILTIN_SERIES)
+
+
+@dataclass(frozen=True)
+class GeneralizationConfig:
+    sizes: tuple[int, ...] = ()  # the values of n; empty: no such experiment
+    test_series: int = 2000
+    validation_series: int = 256
+    data: PriorConfig = PriorConfig(prior="dobrushin")
+    model: ModelConfig = ModelConfig(width=32, layers=2, heads=2)  # noqa: RUF009
+    train: TrainConfig = TrainConfig(context=32, batch_size=16)
+
+    def check(self, section: str) -> None:
+        for size in self.sizes:
+            check_between(f"{section}.sizes", size, 2, 10**12)
+        check_between(f"{section}.test_series", self.test_series, 2, 10**7)
+        check_between(f"{section}.validation_series", self.validation_series, 1, 10**7)
+        for name in ("data", "model", "train"):
+            getattr(self, name).check(f"{section}.{name}")
+
+
+@dataclass(frozen=True)
+class MlflowConfig:
+    tracking_uri: str | None = None  # null: $MLFLOW_TRACKING_URI, or SQLite in the lake
+    experiment: str = "tsloom"
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int = 0
+    data_dir: str | None = None  # relative paths in evaluate.files are also looked for here
+    data: DataConfig = field(default_factory=DataConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
+    generalization: GeneralizationConfig = field(default_factory=GeneralizationConfig)
+    mlflow: MlflowConfig = field(default_factory=MlflowConfig)
+
+    def check(self) -> None:
+        check_between("seed", self.seed, 0, 2**63 - 1)
+        for name in ("data", "model", "train", "evaluate", "generalization"):
+            getattr(self, name).check(name)
+        if self.data.length is not None:
+            key = f"data.length, with train.context={self.train.context},"
+            check_between(key, self.data.length, self.train.context + 1, 10**6)
+        for context in self.evaluate.contexts or ():
+            key = f"evaluate.contexts, with train.context={self.train.context},"
+            check_between(key, context, 1, self.train.context)
+        if not self.mlflow.experiment.strip():
+            raise InputError("mlflow.experiment is empty. Give it a name.")

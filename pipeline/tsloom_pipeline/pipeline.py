@@ -1,0 +1,118 @@
+"""One run of the pipeline, from a config to published stages and their MLflow runs."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tsloom.errors import InputError
+from tsloom.lake.layout import Lake, Published
+from tsloom.lake.storage import Location
+from tsloom_pipeline import terminal
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.plan import RUN, Selection, Step, make_plan
+from tsloom_pipeline.runner import Runner, StageError
+from tsloom_pipeline.stages import MAIN_TRAINING, REPORT, build_stages
+from tsloom_pipeline.store import Store, without_password
+from tsloom_pipeline.tracking import Tracker
+from tsloom_tasks.cluster import connect
+from tsloom_tasks.pretrain import model_folder
+from tsloom_tasks.report import REPORT as REPORT_PAGE
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Sequence[Step]
+    outputs: Mapping[str, Published]
+    mlflow: Mapping[str, str]
+
+    def as_json(self) -> dict[str, Any]:
+        """Stages that are neither selected nor up to date are left out, and their paths null."""
+        model, report = self.outputs.get(MAIN_TRAINING), self.outputs.get(REPORT)
+        return {
+            "stages": [self._stage(step) for step in self.plan if step.stage.name in self.outputs],
+            "model": model and str(model_folder(model)),
+            "results": report and str(report.folder / "results.parquet"),
+            "report": report and str(report.folder / REPORT_PAGE),
+            "headlines": report.manifest.details["headlines"] if report else [],
+            "mlflow": dict(self.mlflow),
+        }
+
+    def _stage(self, step: Step) -> dict[str, Any]:
+        manifest, ran = self.outputs[step.stage.name].manifest, step.action == RUN
+        entry = {
+            "name": step.stage.name,
+            "kind": manifest.kind,
+            "key": manifest.key,
+            "status": "ran" if ran else "cached",
+            "seconds": manifest.seconds if ran else 0.0,
+            "path": str(step.folder),
+        }
+        if "resumed_from_step" in manifest.details:
+            entry["resumed_from_step"] = manifest.details["resumed_from_step"]
+        return entry
+
+
+def plan_pipeline(config: Config, lake: Location, selection: Selection) -> list[Step]:
+    """Also refuses whatever would fail later and can be known without Ray."""
+    if lake.is_local and Path(lake.path).is_file():
+        raise InputError(f"--lake {lake} is a file. Give a folder.")
+    try:
+        plan = make_plan(build_stages(config), Lake(lake), selection)
+    except OSError as error:
+        raise InputError(f"Cannot read the lake {lake}: {error}. Check --lake.") from error
+    for step in plan:
+        if step.action == RUN:
+            for warning in step.stage.preflight():
+                terminal.warn(warning)
+    return plan
+
+
+def run_pipeline(
+    config: Config,
+    lake: Location,
+    name: str = "pipeline",
+    selection: Selection = Selection(),  # noqa: B008 (frozen)
+    address: str | None = None,
+) -> Outcome:
+    store = Store.locate(config.mlflow, lake)
+    plan = plan_pipeline(config, lake, selection)
+    work = [step for step in plan if step.action == RUN]
+    with ExitStack() as stack:
+        bars = stack.enter_context(terminal.Bars(work))
+        cpus = 0
+        if work:
+            _check_writable(lake)
+            bars.status("Starting Ray")
+            cpus = stack.enter_context(connect(address, [step.stage.need for step in work]))
+        bars.status("Opening MLflow")
+        tracker = Tracker(store, name, config, plan, terminal.warn)
+        bars.status(None)
+        try:
+            outputs = Runner(plan, [bars, tracker], slots=cpus).run()
+        except StageError as error:
+            tracker.close("FAILED", error.step)
+            raise
+        except BaseException:
+            tracker.close("KILLED")
+            raise
+        tracker.close("FINISHED")
+    mlflow = {
+        "tracking_uri": without_password(store.uri),
+        "run_id": tracker.run_id,
+        "url": tracker.url,
+    }
+    return Outcome(plan, outputs, mlflow)
+
+
+def _check_writable(lake: Location) -> None:
+    if lake.is_local:
+        try:
+            Path(lake.path).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=lake.path).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to the lake {lake}: {error.strerror}. Give another with --lake."
+            ) from error

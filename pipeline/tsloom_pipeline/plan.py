@@ -1,0 +1,127 @@
+"""Deciding which stages run, and why. Reads the lake and changes nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tsloom.checks import suggestion
+from tsloom.errors import InputError
+from tsloom.lake.layout import Lake, Published
+from tsloom.lake.storage import Location
+from tsloom_tasks.stage import KINDS, Stage
+
+RUN, CACHED, SKIP = "run", "cached", "skip"
+
+
+@dataclass(frozen=True)
+class Selection:
+    only: Sequence[str] = ()  # stage names or kinds
+    start: Sequence[str] = ()  # likewise, and all that depends on them
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: Stage[Any]
+    action: str  # skip: out of date, and not selected
+    reason: str
+    generation: int
+    folder: Location
+    cached: Published | None
+
+    def as_json(self) -> dict[str, str]:
+        stage = self.stage
+        about = {"name": stage.name, "kind": stage.kind, "key": stage.key}
+        return about | {"action": self.action, "reason": self.reason, "path": str(self.folder)}
+
+
+def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) -> list[Step]:
+    selected = _select(stages, selection)
+    steps: dict[str, Step] = {}
+    for stage in stages:
+        latest = lake.latest(stage.kind, stage.key)
+        reason = _outdated(stage, latest, steps) if latest else _why_new(stage, lake, steps)
+        if not reason and selection.force and stage.name in selected:
+            reason = "forced"
+        if latest and not reason:
+            generation = latest.manifest.generation
+            steps[stage.name] = Step(stage, CACHED, "up to date", generation, latest.folder, latest)
+            continue
+        action = RUN if stage.name in selected else SKIP
+        if action == RUN:
+            _check_inputs(stage, steps)
+        generation = lake.next_generation(stage.kind, stage.key)
+        folder = lake.folder(stage.kind, stage.key, generation)
+        if folder.exists():
+            reason += "; goes on from an unfinished attempt"
+        steps[stage.name] = Step(stage, action, reason, generation, folder, None)
+    return list(steps.values())
+
+
+def _select(stages: Sequence[Stage[Any]], selection: Selection) -> set[str]:
+    if selection.only and selection.start:
+        raise InputError("Give --only or --from, not both.")
+    flag = "--only" if selection.only else "--from"
+    words = [
+        word.strip() for given in selection.only or selection.start for word in given.split(",")
+    ]
+    known = [*KINDS, *(stage.name for stage in stages if stage.name not in KINDS)]
+    for word in words:
+        if word not in known:
+            raise InputError(f"{flag}: there is no stage {word!r}. {suggestion(word, known)}")
+    selected: set[str] = set()
+    for stage in stages:
+        follows = selection.start and any(s.name in selected for s in stage.inputs.values())
+        if not words or follows or stage.name in words or stage.kind in words:
+            selected.add(stage.name)
+    return selected
+
+
+def _check_inputs(stage: Stage[Any], steps: Mapping[str, Step]) -> None:
+    for source in stage.inputs.values():
+        if steps[source.name].action == SKIP:
+            raise InputError(
+                f"{stage.name} needs {source.name}, which is not up to date "
+                f"({steps[source.name].reason}). Run once without --only and --from."
+            )
+
+
+def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -> str | None:
+    if missing := latest.manifest.missing_file(latest.folder):
+        return f"{missing} is missing or has the wrong size"
+    for role, source in stage.inputs.items():
+        if source.exact:
+            continue
+        current = steps[source.name].cached
+        if current is None:
+            return f"{source.name} runs again"
+        if current.manifest.fingerprint != latest.manifest.inputs.get(role):
+            return f"{source.name} has changed"
+    return None
+
+
+def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:
+    """Compared with the most alike, and then the newest, earlier run of this stage."""
+
+    def changes(earlier: Published) -> list[str]:
+        before, now = earlier.manifest.settings, stage.settings
+        return [
+            f"{key}: {_brief(before.get(key))} -> {_brief(now.get(key))}"
+            for key in sorted(before.keys() | now.keys())
+            if before.get(key) != now.get(key)
+        ]
+
+    runs = [run for run in lake.published(stage.kind) if run.manifest.name == stage.name]
+    if not runs:
+        return "never run"
+    runs.sort(key=lambda run: run.manifest.finished, reverse=True)
+    if changed := min(map(changes, runs), key=len):
+        more = f", and {len(changed) - 3} more" if len(changed) > 3 else ""
+        return ", ".join(changed[:3]) + more
+    new = [source.name for source in stage.inputs.values() if not steps[source.name].cached]
+    return f"{new[0]} changes" if new else "its inputs have changed"
+
+
+def _brief(value: Any) -> str:
+    text = "unset" if value is None else str(value)
+    return text if len(text) <= 40 else f"{text[:8]}..."

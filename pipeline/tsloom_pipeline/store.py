@@ -1,0 +1,101 @@
+"""Finding and opening the MLflow store, with MLflow's calls home switched off."""
+
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import filelock
+
+from tsloom.errors import InputError
+from tsloom.lake.storage import Location
+from tsloom_pipeline.config import MlflowConfig
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+UI_PORT = 5000
+_SQLITE = "sqlite:///"
+_PRIVATE = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "1",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+# MLflow's own defaults keep trying a server that is down for minutes.
+_IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
+
+def without_password(uri: str) -> str:
+    parts = urlsplit(uri)
+    return uri.replace(f":{parts.password}@", "@", 1) if parts.password else uri
+
+
+@dataclass(frozen=True)
+class Store:
+    uri: str
+    experiment: str
+
+    @classmethod
+    def locate(cls, config: MlflowConfig, lake: Location) -> "Store":
+        uri = config.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri:
+            folder = Path(lake.path) if lake.is_local else Path.cwd()
+            uri = _SQLITE + str(folder / "mlflow" / "mlflow.db")
+        elif "://" not in uri or uri.startswith("file:"):
+            raise InputError(
+                f"mlflow.tracking_uri cannot be the folder {uri}. "
+                "Give sqlite:///PATH/mlflow.db, or a server's http(s) address."
+            )
+        elif uri.startswith(_SQLITE):
+            uri = _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
+        return cls(uri, config.experiment)
+
+    @property
+    def database(self) -> Path | None:
+        return Path(self.uri.removeprefix(_SQLITE)) if self.uri.startswith(_SQLITE) else None
+
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
+    def link(self, experiment_id: str, run_id: str | None = None, port: int = UI_PORT) -> str:
+        """Without workflowType, MLflow opens on its GenAI view, which shows none of these runs."""
+        base = (
+            without_password(self.uri).rstrip("/") if self.is_server else f"http://127.0.0.1:{port}"
+        )
+        page = f"runs/{run_id}" if run_id else "runs"
+        return f"{base}/#/experiments/{experiment_id}/{page}?workflowType=machine_learning"
+
+    def open(self) -> tuple["MlflowClient", str]:
+        """A client, and the id of the experiment, which is created if need be."""
+        os.environ.update(_IMPATIENT | os.environ | _PRIVATE)
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        try:
+            if not self.database:
+                return self._experiment(MlflowClient(self.uri), artifacts=None)
+            self.database.parent.mkdir(parents=True, exist_ok=True)
+            # Processes that create one database at the same time crash.
+            with filelock.FileLock(self.database.with_suffix(".lock")):
+                artifacts = self.database.with_name("artifacts").as_uri()
+                return self._experiment(MlflowClient(self.uri), artifacts)
+        except Exception as error:
+            shown = without_password(self.uri)
+            reason = str(error).splitlines()[0].replace(self.uri, shown)[:200]
+            raise InputError(
+                f"Cannot open MLflow at {shown}: {reason} Check mlflow.tracking_uri."
+            ) from error
+
+    def _experiment(
+        self, client: "MlflowClient", artifacts: str | None
+    ) -> tuple["MlflowClient", str]:
+        found = client.get_experiment_by_name(self.experiment)
+        if found is None:
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return client, client.create_experiment(self.experiment, artifacts, tags)
+        if found.lifecycle_stage == "deleted":
+            client.restore_experiment(found.experiment_id)
+        return client, found.experiment_id

@@ -1,0 +1,123 @@
+"""What the terminal shows: progress on stderr, results on stdout."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, TaskID, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as RichProgress
+from rich.table import Table
+
+from tsloom.lake.layout import Published
+from tsloom.training.progress import Progress
+from tsloom_pipeline.plan import Step
+
+# No markup: paths and column names are text, whatever brackets they hold.
+out = Console(markup=False, highlight=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, soft_wrap=True, stderr=True)
+
+_LOG_SECONDS = 20
+
+
+def warn(message: str) -> None:
+    err.print(f"Warning: {message}", style="yellow")
+
+
+class Bars:
+    """A bar for each running stage on a terminal; plain lines in a log file."""
+
+    def __init__(self, work: Sequence[Step]) -> None:
+        self._bars = RichProgress(
+            TextColumn("{task.description:<26}"),
+            BarColumn(bar_width=24),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[note]}", markup=False),
+            console=err,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not err.is_terminal,
+        )
+        self._total, self._done = len(work), 0
+        self._overall = self._bars.add_task("", total=None, note="")
+        self._tasks: dict[str, TaskID] = {}
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> "Bars":
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def status(self, text: str | None) -> None:
+        """None: count finished stages."""
+        self._bars.update(
+            self._overall,
+            description=text or "All stages",
+            total=None if text else self._total,
+            completed=self._done,
+            note="" if text else f"{self._done} of {self._total}",
+        )
+
+    def started(self, step: Step) -> None:
+        self._tasks[step.stage.name] = self._bars.add_task(
+            step.stage.name, total=None, note="starting"
+        )
+
+    def advanced(self, step: Step, done: int, total: int, training: Progress) -> None:
+        note = f"{done} of {total} tasks"
+        if steps := step.stage.settings.get("train.steps"):
+            if not training.step:
+                return
+            done, total, note = training.step, steps, f"step {training.step:,} of {steps:,}"
+            for _, loss in training.curve("train_loss")[-1:]:
+                note += f", loss {loss:.3f}"
+        self._bars.update(self._tasks[step.stage.name], completed=done, total=total, note=note)
+        if not err.is_terminal and time.monotonic() > self._logged + _LOG_SECONDS:
+            self._logged = time.monotonic()
+            err.print(f"  ... {step.stage.name}: {note}")
+
+    def finished(self, step: Step, output: Published) -> None:
+        self._bars.remove_task(self._tasks.pop(step.stage.name))
+        self._done += 1
+        self.status(None)
+        resumed = output.manifest.details.get("resumed_from_step")
+        note = f", resumed from step {resumed:,}" if resumed else ""
+        err.print(f"done  {step.stage.name:<26}{output.manifest.seconds:7.1f} s{note}")
+
+
+def _table(*headers: str) -> Table:
+    return Table(*headers, box=None, pad_edge=False)
+
+
+def print_plan(plan: Sequence[Step]) -> None:
+    width = max(len(step.stage.name) for step in plan)
+    out.print(f"{'Stage':<{width}}  {'Key':<16}  Action  Why", style="bold")
+    for step in plan:
+        out.print(f"{step.stage.name:<{width}}  {step.stage.key}  {step.action:<6}  {step.reason}")
+
+
+def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
+    """summary: what `run --json` prints."""
+    from tsloom.evaluation.summary import figure_text, interval_text, label
+
+    if all(stage["status"] == "cached" for stage in summary["stages"]):
+        out.print("Nothing to do: up to date. Add --force to run again.")
+    if summary["headlines"]:
+        table = _table("MOIRAI on", "Measure", "Value", "95% interval")
+        for line in summary["headlines"]:
+            interval = interval_text(line["low"], line["high"])
+            table.add_row(
+                line["title"], label(line["metric"]), figure_text(line["value"]), interval
+            )
+        out.print()
+        out.print(table, soft_wrap=False)
+        out.print(
+            "Skill is 0 for the process mean and 1 for Bayes, the best possible.\n", style="dim"
+        )
+    for name in ("report", "results", "model"):
+        if summary[name]:
+            out.print(f"{name.capitalize():<8} {summary[name]}")
+    out.print(f"{'MLflow':<8} {ui_command or summary['mlflow']['url']}")

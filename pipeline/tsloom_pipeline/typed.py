@@ -1,0 +1,96 @@
+"""Turning the text of YAML and overrides into typed dataclasses.
+
+Scalars arrive as text and the schema decides their type. YAML's own guesses would turn a name such
+as `no` or `1.10` into something else, and refuse `1e6` as a count.
+"""
+
+import difflib
+import types
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from decimal import Decimal, InvalidOperation
+from typing import Any, get_args, get_origin, get_type_hints
+
+from tsloom.errors import InputError
+
+_NULLS = (None, "", "~", "null", "Null", "NULL", "None")
+
+
+def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
+    for name, kind in get_type_hints(schema).items():
+        yield prefix + name
+        if is_dataclass(kind):
+            yield from _keys(kind, f"{prefix}{name}.")
+
+
+def _unknown(key: str, schema: Any) -> InputError:
+    known, wanted = list(_keys(schema)), key.lower().replace("-", "_")
+    section, _, leaf = wanted.rpartition(".")
+    siblings = {k.rpartition(".")[2]: k for k in known if k.rpartition(".")[0] == section}
+    nearest = (
+        [siblings[name] for name in difflib.get_close_matches(leaf, siblings, 1, 0.75)]
+        or sorted((k for k in known if k.rpartition(".")[2] == leaf), key=len)
+        or difflib.get_close_matches(wanted, known, 1)
+    )
+    mend = f"Did you mean {nearest[0]}?" if nearest else "`tsloom config PRESET` lists the keys."
+    return InputError(f"Unknown config key {key}. {mend}")
+
+
+def assignments(
+    schema: Any, tree: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, Any]]:
+    """(dotted key, value) for each setting in a tree whose keys are nested, dotted or both."""
+    for name, value in tree.items():
+        key = f"{prefix}{name}"
+        kind = schema
+        for part in key.split("."):
+            kind = get_type_hints(kind).get(part) if is_dataclass(kind) else None
+        if kind is None:
+            raise _unknown(key, schema)
+        if not is_dataclass(kind):
+            yield key, value
+        elif isinstance(value, Mapping):
+            yield from assignments(schema, value, f"{key}.")
+        elif value not in _NULLS:
+            example = next(iter(get_type_hints(kind)))
+            raise InputError(f"{key} is a section. Set one of its keys, such as {key}.{example}.")
+
+
+def convert(kind: Any, value: Any, key: str = "") -> Any:
+    if is_dataclass(kind) and isinstance(kind, type):
+        hints, prefix = get_type_hints(kind), f"{key}." if key else ""
+        return kind(**{name: convert(hints[name], value[name], prefix + name) for name in value})
+    if isinstance(kind, types.UnionType):
+        return None if value in _NULLS else convert(get_args(kind)[0], value, key)
+    if get_origin(kind) is tuple:
+        return _tuple(get_args(kind), value, key)
+    if isinstance(value, list | tuple | Mapping):
+        raise InputError(f"{key} takes one value, not {value}.")
+    return str(value) if kind is str else _number(kind, str(value), key)
+
+
+def _tuple(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
+    """One value stands for a list of one, or for a range with equal ends."""
+    any_length, is_list = kinds[-1] is Ellipsis, isinstance(value, list | tuple)
+    if any_length:
+        items = value if is_list else [] if value in _NULLS else [value]
+        if get_origin(kinds[0]) is tuple and not all(isinstance(i, list | tuple) for i in items):
+            raise InputError(f"{key} takes a list of pairs, such as [[4, 3], [1, 5]].")
+        return tuple(convert(kinds[0], item, key) for item in items)
+    items = value if is_list else [value] * len(kinds)
+    if len(items) != len(kinds):
+        raise InputError(f"{key} takes two numbers, such as [1, 3], not {len(items)}.")
+    return tuple(convert(kind, item, key) for kind, item in zip(kinds, items, strict=True))
+
+
+def _number(kind: type, text: str, key: str) -> int | float:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        number = Decimal("nan")
+    usable = number.is_finite() and abs(number.adjusted()) < 300
+    if not usable or (kind is int and number != number.to_integral_value()):
+        wanted = "a whole number" if kind is int else "a number"
+        hint = " Write decimals with a point, and lists as [1, 3]." if "," in text else ""
+        raise InputError(f"{key} must be {wanted}, not {text!r}.{hint}")
+    return int(number) if kind is int else float(number)

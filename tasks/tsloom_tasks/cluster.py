@@ -1,0 +1,150 @@
+"""Connecting to Ray: a private embedded cluster, or the user's own."""
+
+import logging
+import os
+import secrets
+import signal
+import sys
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from tsloom.errors import InputError
+from tsloom_tasks.stage import Need
+
+Node = Mapping[str, float]  # Ray's resources: CPU, GPU
+
+_EMBEDDED_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, makes the node's address 127.0.0.1
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_enable_metrics_collection": "0",
+}
+_OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little goes through here
+
+
+def check_fits(need: Need, nodes: Sequence[Node]) -> None:
+    """Ray would wait forever for workers that no node can hold."""
+    room = sum(
+        int(min(node.get("CPU", 0) // need.cpus, node.get("GPU", 0) if need.gpus else need.workers))
+        for node in nodes
+    )
+    if room >= need.workers:
+        return
+    cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
+    key = need.section
+    if not key:
+        raise InputError("The cluster has no CPUs. Add a worker node.")
+    if need.gpus and not gpus:
+        problem, mend = f"{key}.device=cuda needs a GPU", f"{key}.device=cpu"
+    elif room == 0:
+        largest = int(max(node.get("CPU", 0) for node in nodes))
+        problem, mend = f"{key}.threads={need.cpus} fits on no node", f"{key}.threads={largest}"
+    else:
+        problem = f"{key}.workers={need.workers} is more than the cluster holds"
+        mend = f"{key}.workers={room}"
+    raise InputError(
+        f"{problem}: there are {cpus} CPUs and {gpus} GPUs. "
+        f"Set {mend}, or give a larger cluster with --address."
+    )
+
+
+@contextmanager
+def connect(address: str | None, needs: Sequence[Need]) -> Iterator[int]:
+    """Yields the cluster's CPU count, once every need is known to fit."""
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    with _remote(address) if address else _embedded():
+        import ray
+
+        signal.signal(signal.SIGTERM, on_terminate)  # ray.init takes it over
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        for need in needs:
+            check_fits(need, nodes)
+        yield int(sum(node.get("CPU", 0) for node in nodes))
+
+
+@contextmanager
+def _remote(address: str) -> Iterator[None]:
+    import ray
+
+    if "://" in address:
+        raise InputError(
+            f"--address takes the head's HOST:PORT or `auto`, not a URL such as {address}. "
+            "Run tsloom on a node of the cluster."
+        )
+    try:
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"Cannot join the Ray cluster at --address {address}: {reason}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    os.environ.update(_EMBEDDED_ENVIRONMENT)  # Ray reads some of these as it is imported
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    import ray
+
+    ours_before = set(psutil.Process().children(recursive=True))
+    with tempfile.TemporaryDirectory(prefix="tsloom-home-") as home:
+        try:
+            with _home_without_cloud_probe(Path(home)):
+                ray.init(
+                    address="local",
+                    include_dashboard=False,
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                )
+            yield
+        finally:
+            _stop_embedded(spare=ours_before)
+
+
+@contextmanager
+def _home_without_cloud_probe(stand_in: Path) -> Iterator[None]:
+    """Ray's head asks cloud metadata hosts where it runs, unless HOME has a bootstrap file.
+
+    So Ray's processes get a HOME with that file, and with links to all that the real one holds.
+    """
+    home = Path.home()
+    (stand_in / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with suppress(OSError):
+        for entry in home.iterdir():
+            if entry.name != "ray_bootstrap_config.yaml":
+                (stand_in / entry.name).symlink_to(entry)
+    os.environ["HOME"] = str(stand_in)
+    try:
+        yield
+    finally:
+        os.environ["HOME"] = str(home)
+
+
+def _stop_embedded(spare: set[psutil.Process]) -> None:
+    import ray
+
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must wait
+    # Listed first: Ray's agents and busy workers outlive their parent, and are then hard to find.
+    started = set(psutil.Process().children(recursive=True)) - spare
+    try:
+        ray.shutdown()
+    finally:
+        kill_all(started)
+        signal.signal(signal.SIGINT, on_interrupt)
+
+
+def kill_all(processes: Collection[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    psutil.wait_procs(processes, timeout=3)

@@ -1,0 +1,37 @@
+"""What the evaluate stages share: each publishes a results table and a chart."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom_tasks.stage import Output
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tsloom.evaluation.scores import Errors
+    from tsloom.evaluation.synthetic import Cell
+
+CHART = "chart.png"
+
+
+def cell_errors(cell: "Cell", models: dict[str, Location], contexts: Sequence[int]) -> "Errors":
+    from tsloom.forecasting.neural import load
+
+    return cell.errors({name: load(folder) for name, folder in models.items()}, contexts)
+
+
+def publish_results(
+    folder: Location,
+    results: "pl.DataFrame",
+    chart: Callable[["pl.DataFrame"], bytes],
+    **details: Any,
+) -> Output:
+    from tsloom.evaluation.results import RESULTS, encode
+
+    files = [
+        FileRecord.write(folder, RESULTS, encode(results)),
+        FileRecord.write(folder, CHART, chart(results)),
+    ]
+    return Output(files, details)

@@ -1,0 +1,75 @@
+"""Evaluation of generalization against n: models from nested sets, on one test set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tsloom.lake.storage import Location
+from tsloom.series.priors import ARPrior
+from tsloom_tasks.evaluate import cell_errors, publish_results
+from tsloom_tasks.fan_out import fan_out
+from tsloom_tasks.pretrain import model_folder
+from tsloom_tasks.stage import Job, Output, Stage
+
+if TYPE_CHECKING:
+    from tsloom.evaluation.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class CurveSpec:
+    dataset: str
+    prior: ARPrior
+    sizes: tuple[int, ...]
+    min_context: int
+    context: int
+    series: int  # in the test set, and the most that the training loss is measured on
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluateGeneralization(Stage[CurveSpec]):
+    """Inputs: `model-N` and `data-N` for each size N."""
+
+    kind = "evaluate"
+    revision = 1
+
+    def run(self, job: Job) -> Output:
+        from tsloom.evaluation.charts import generalization_chart
+        from tsloom.evaluation.generalization import curve_table, scored_contexts
+        from tsloom.evaluation.synthetic import Cell
+
+        spec = self.spec
+        contexts = scored_contexts(spec.min_context, spec.context)
+        models = {str(n): model_folder(job.inputs[f"model-{n}"]) for n in spec.sizes}
+        shapes = spec.prior.shapes()
+        each = max(2, spec.series // len(shapes))
+        tests = [(Cell(spec.prior, d, q, each, spec.seed), models, contexts) for d, q in shapes]
+        trainings = [
+            (models[str(n)], job.inputs[f"data-{n}"].folder, contexts, spec.series)
+            for n in spec.sizes
+        ]
+        total = len(tests) + len(trainings)
+        test = fan_out(cell_errors, tests, lambda done, _: job.advance(done, total))
+        train = fan_out(
+            _training_mse, trainings, lambda done, _: job.advance(len(tests) + done, total)
+        )
+        results = curve_table(
+            test,
+            dict(zip(spec.sizes, train, strict=True)),
+            experiment="generalization",
+            dataset=spec.dataset,
+            context=spec.context,
+            horizon=1,
+            seed=spec.seed,
+        )
+        return publish_results(job.folder, results, generalization_chart)
+
+
+def _training_mse(
+    model: Location, data: Location, contexts: Sequence[int], most: int
+) -> "Estimate":
+    from tsloom.evaluation.generalization import training_mse
+    from tsloom.forecasting.neural import load
+    from tsloom.lake.dataset import Dataset
+
+    return training_mse(load(model), Dataset.open(data), contexts, most)

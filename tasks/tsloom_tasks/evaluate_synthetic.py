@@ -1,0 +1,83 @@
+"""Evaluation on fresh synthetic series: one Ray task for each (d, q)."""
+
+from dataclasses import dataclass, replace
+
+from tsloom.errors import InputError
+from tsloom.series.priors import ARPrior
+from tsloom_tasks.evaluate import cell_errors, publish_results
+from tsloom_tasks.fan_out import fan_out
+from tsloom_tasks.pretrain import model_folder
+from tsloom_tasks.stage import Job, Output, Stage
+
+
+@dataclass(frozen=True)
+class SuiteSpec:
+    experiment: str  # context or unseen
+    dataset: str
+    prior: ARPrior
+    cells: tuple[tuple[int, int], ...]  # (d, q)
+    contexts: tuple[int, ...]
+    series: int  # in each cell
+    seed: int
+
+
+def _group(prior: ARPrior, d: int, q: int) -> str:
+    new_d, new_q = not prior.d[0] <= d <= prior.d[1], not prior.q[0] <= q <= prior.q[1]
+    return ["seen", "unseen_d", "unseen_q", "unseen_both"][new_d + 2 * new_q]
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluateSynthetic(Stage[SuiteSpec]):
+    """Input: `model`."""
+
+    kind = "evaluate"
+    revision = 1
+
+    def _test_prior(self, d: int, q: int) -> tuple[ARPrior, str | None]:
+        """A certificate gets rare as d and q grow. Past the training range, it may be waived."""
+        prior = self.spec.prior.for_testing(d, q)
+        try:
+            prior.check_feasible("data")
+        except InputError:
+            if prior.require == "none" or _group(self.spec.prior, d, q) == "seen":
+                raise
+            note = (
+                f"Hardly any process with d = {d}, q = {q} holds the {prior.require} certificate, "
+                "so these test series are drawn without it."
+            )
+            prior = replace(prior, require="none")
+            prior.check_feasible("data")
+            return prior, note
+        return prior, None
+
+    def preflight(self) -> list[str]:
+        return [note for cell in self.spec.cells if (note := self._test_prior(*cell)[1])]
+
+    def run(self, job: Job) -> Output:
+        import polars as pl
+
+        from tsloom.evaluation.charts import context_chart, unseen_chart
+        from tsloom.evaluation.scores import NETWORK
+        from tsloom.evaluation.synthetic import Cell, context_table
+
+        spec = self.spec
+        models = {NETWORK: model_folder(job.inputs["model"])}
+        cells = [
+            Cell(self._test_prior(d, q)[0], d, q, spec.series, spec.seed) for d, q in spec.cells
+        ]
+        errors = fan_out(
+            cell_errors, [(cell, models, spec.contexts) for cell in cells], job.advance
+        )
+        results = context_table(
+            cells,
+            errors,
+            spec.contexts,
+            experiment=spec.experiment,
+            dataset=spec.dataset,
+            horizon=1,
+            seed=spec.seed,
+        )
+        groups = [d and _group(spec.prior, d, q) for d, q in results.select("d", "q").iter_rows()]
+        results = results.with_columns(group=pl.Series(groups, dtype=pl.String))
+        chart = unseen_chart if spec.experiment == "unseen" else context_chart
+        return publish_results(job.folder, results, chart, notes=self.preflight())

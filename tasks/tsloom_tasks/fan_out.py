@@ -1,0 +1,35 @@
+"""Running many calls as Ray tasks."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
+
+_MAX_IN_FLIGHT = 1024  # keeps the driver's memory flat, however many calls there are
+
+
+def fan_out(
+    function: Callable[..., Result],
+    calls: Sequence[tuple[Any, ...]],
+    advance: Callable[[int, int], None] = lambda done, total: None,
+    cpus: int = 1,
+    gpus: int = 0,
+) -> list[Result]:
+    """Results in the order of `calls`. Ray runs a call again if its worker dies."""
+    import ray
+
+    task = ray.remote(num_cpus=cpus, num_gpus=gpus)(function)
+    results: dict[int, Result] = {}
+    pending: dict[Any, int] = {}
+    while len(results) < len(calls):
+        advance(len(results), len(calls))
+        for number in range(len(results) + len(pending), len(calls))[
+            : _MAX_IN_FLIGHT - len(pending)
+        ]:
+            pending[task.remote(*calls[number])] = number
+        (finished,), _ = ray.wait(list(pending))
+        try:
+            results[pending.pop(finished)] = ray.get(finished)
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from error
+    return [results[number] for number in range(len(calls))]

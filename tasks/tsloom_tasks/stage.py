@@ -1,0 +1,93 @@
+"""What a stage is: a hashed spec, its inputs, and a way to run.
+
+Planning imports every stage, so they import Ray, torch and matplotlib only when they run.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+from tsloom.lake.layout import Published
+from tsloom.lake.manifest import FileRecord, digest
+from tsloom.lake.storage import Location
+
+KINDS = ("generate", "pretrain", "evaluate", "report")
+
+Spec = TypeVar("Spec")
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by dotted key, with tuples as lists, as JSON would give them back."""
+
+    def plain(value: Any) -> Any:
+        return [plain(item) for item in value] if isinstance(value, tuple | list) else value
+
+    flat = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{name}."))
+        else:
+            flat[f"{prefix}{name}"] = plain(value)
+    return flat
+
+
+@dataclass(frozen=True)
+class Need:
+    """The workers that a stage must have at one time, and the size of each."""
+
+    workers: int = 1
+    cpus: int = 1
+    gpus: int = 0
+    section: str = ""  # of the config, where these are set
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Location  # private until the manifest is written
+    inputs: Mapping[str, Published]
+    advance: Callable[[int, int], None]  # (done, total)
+
+
+@dataclass(frozen=True)
+class Output:
+    files: list[FileRecord]
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(ABC, Generic[Spec]):
+    """All of `spec` is hashed. Paths and worker counts go in fields of a subclass, and are not."""
+
+    name: str
+    spec: Spec
+    inputs: Mapping[str, "Stage[Any]"]  # by role
+
+    kind: ClassVar[str]
+    revision: ClassVar[int]  # raise it when the same spec would give another output
+    # True where the key alone fixes the content, so that a rerun cannot outdate later stages.
+    exact: ClassVar[bool] = False
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return flatten(asdict(self.spec)) | {"code_revision": self.revision}  # type: ignore[call-overload]
+
+    @cached_property
+    def key(self) -> str:
+        inputs = {role: stage.key for role, stage in self.inputs.items()}
+        return digest([self.kind, self.settings, inputs])
+
+    @property
+    def need(self) -> Need:
+        return Need()
+
+    def preflight(self) -> list[str]:
+        """Raise an InputError now for what would fail later. Returns warnings."""
+        return []
+
+    def fingerprint(self, output: Output) -> str:
+        return self.key if self.exact else digest([file.sha256 for file in output.files])
+
+    @abstractmethod
+    def run(self, job: Job) -> Output: ...
