@@ -12,8 +12,8 @@ model:
 
 train:
   workers: 2
-  steps: 2000
-  batch_size: 24
+  steps: 1600
+  batch_size: 20
   context: 64
   learning_rate: 8e-3
 

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import sys
+import time
 import traceback
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,7 @@ from tsloom import __version__
 from tsloom.errors import InputError, TsloomError
 
 DEFAULT_LAKE = "data_lake"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 app = typer.Typer(
     help="Pretrain time-series transformers on synthetic series, and score them against Bayes.",
@@ -154,26 +156,32 @@ def ui(
         if browser and sys.stdout.isatty():
             webbrowser.open(link)
         if server:
-            raise TsloomError(f"MLflow stopped by itself, with exit code {server.wait()}.")
+            while server.poll() is None:  # not wait(): once polars is loaded, Ctrl-C can't end that
+                time.sleep(0.3)
+            raise TsloomError(f"MLflow stopped by itself, with exit code {server.returncode}.")
 
 
 def _program() -> str:
     """How the user can call tsloom again: after `make`, it is not on the PATH."""
-    return "tsloom" if shutil.which("tsloom") else os.path.relpath(sys.argv[0])
+    if shutil.which("tsloom"):
+        return "tsloom"
+    return min(os.path.relpath(sys.argv[0]), str(Path(sys.argv[0]).absolute()), key=len)
 
 
 class Interrupted(BaseException):
     """Not a KeyboardInterrupt, which typer and Ray each handle in their own way."""
 
 
-def interrupt(number: int, _frame: object) -> None:
+def _interrupt(number: int, _frame: object) -> None:
+    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(other, signal.SIG_IGN)
     raise Interrupted(number)
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, interrupt)
+            signal.signal(number, _interrupt)
     try:
         app()
     except InputError as error:

@@ -67,7 +67,7 @@ class TrainConfig(Execution, Recipe):
         if self.workers > self.batch_size:
             raise InputError(
                 f"{section}.workers={self.workers} is more than {section}.batch_size="
-                f"{self.batch_size}, and each worker needs a series. Lower the one or raise the other."
+                f"{self.batch_size}, and each worker needs a series. Change one of the two."
             )
 
 

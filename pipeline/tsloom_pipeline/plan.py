@@ -86,7 +86,8 @@ def _check_inputs(stage: Stage[Any], steps: Mapping[str, Step]) -> None:
             )
 
 
-def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -> str | None:
+def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -> str:
+    """Why, or an empty string."""
     if missing := latest.manifest.missing_file(latest.folder):
         return f"{missing} is missing or has the wrong size"
     for role, source in stage.inputs.items():
@@ -97,7 +98,7 @@ def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -
             return f"{source.name} runs again"
         if current.manifest.fingerprint != latest.manifest.inputs.get(role):
             return f"{source.name} has changed"
-    return None
+    return ""
 
 
 def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:

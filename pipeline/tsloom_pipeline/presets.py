@@ -40,7 +40,7 @@ def presets() -> dict[str, Path]:
 
 
 def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
-    """`source` is a preset's name or a YAML file, or None for the defaults. Each override is `key=value`."""
+    """`source` is a preset's name, a YAML file, or None. Each override is `key=value`."""
     files = () if source is None else _file_settings(_find(source, Path()))
     settings = [*files, *_override_settings(overrides)]
     merged = OmegaConf.create(_plain(asdict(Config())))

@@ -31,7 +31,8 @@ def build_stages(config: Config) -> list[Stage[Any]]:
     validation = Generate("generate-validation", held_out, {}, data.shard_size)
     model = _training(MAIN_TRAINING, config.model, config.train, "train", series, validation)
     evaluations = [*_synthetic(config, model), *_real(config, model), *_generalization(config)]
-    inputs = {"data": series, "model": model} | {stage.name: stage for stage in evaluations}
+    inputs: dict[str, Stage[Any]] = {"data": series, "model": model}
+    inputs |= {stage.name: stage for stage in evaluations}
     stages = _with_inputs(Report(REPORT, ReportSpec(), inputs))
     return sorted(stages.values(), key=lambda stage: KINDS.index(stage.kind))
 

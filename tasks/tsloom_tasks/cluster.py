@@ -23,6 +23,8 @@ _EMBEDDED_ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, makes the node's address 127.0.0.1
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     "NCCL_SOCKET_IFNAME": "lo",
+    # Nothing reads these on one machine, and they take time and memory from the training.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_enable_metrics_collection": "0",
 }
@@ -133,7 +135,7 @@ def _home_without_cloud_probe(stand_in: Path) -> Iterator[None]:
 def _stop_embedded(spare: set[psutil.Process]) -> None:
     import ray
 
-    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must wait
+    on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C would leave processes
     # Listed first: Ray's agents and busy workers outlive their parent, and are then hard to find.
     started = set(psutil.Process().children(recursive=True)) - spare
     try:

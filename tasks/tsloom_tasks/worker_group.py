@@ -84,7 +84,7 @@ def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location)
         ),
     )
     try:
-        result: Result = trainer.fit().return_value
+        result: Result = trainer.fit().return_value  # type: ignore[attr-defined]
     except ray.train.WorkerGroupError as error:
         for failure in error.worker_failures.values():
             if isinstance(failure, TsloomError):

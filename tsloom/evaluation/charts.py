@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from tsloom.evaluation.scores import BAYES, MEAN, NETWORK
+from tsloom.evaluation.scores import BAYES, MEAN, NETWORK, ORACLE
 from tsloom.evaluation.summary import POOLED, label
 
 _STYLES = {
@@ -20,7 +20,7 @@ _STYLES = {
     "gradient_descent_50": ("#009E73", "-"),
     "gradient_descent_100": ("#E69F00", "-."),
     "persistence": ("#CC79A7", "-"),
-    "oracle": ("#BBBBBB", "-"),
+    ORACLE: ("#BBBBBB", "-"),
 }
 _OTHER = ("#56B4E9", "-")
 _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
@@ -28,7 +28,7 @@ _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 def panels(count: int, per_row: int = 3, height: float = 3.5) -> tuple[Figure, list[Axes]]:
     columns, rows = min(count, per_row), math.ceil(count / per_row)
-    figure = Figure(figsize=(max(8.0, 4.0 * columns), height * rows + 0.5), layout="constrained")
+    figure = Figure(figsize=(max(9.0, 4.0 * columns), height * rows + 0.5), layout="constrained")
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -72,33 +72,38 @@ def _line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, 
     panel.xaxis.set_minor_locator(NullLocator())
 
 
-def _models_against_context(panel: Axes, rows: pl.DataFrame, title: str) -> None:
+def _against_context(
+    panel: Axes, rows: pl.DataFrame, title: str, frame: tuple[float, float]
+) -> None:
+    """The frame suits the mean, Bayes and the network: a baseline's blow-up would flatten them."""
+    bottom, top = frame
+    too_wide = pl.col("high") - pl.col("low") > top - bottom
+    rows = rows.with_columns(pl.when(~too_wide).then(pl.col("low", "high")))
     for (model,), own in rows.group_by("model", maintain_order=True):
-        _line(panel, own, "context", label(model), _STYLES.get(model, _OTHER))
-    panel.set(title=title, xlabel="Context length")
+        name = label(model) + ("" if own["value"].is_between(*frame).any() else " (off the scale)")
+        _line(panel, own, "context", name, _STYLES.get(model, _OTHER))
+    panel.set(title=title, xlabel="Context length", ylim=frame)
 
 
-def _mse_panel(panel: Axes, rows: pl.DataFrame, title: str) -> None:
-    rows = rows.filter(metric="mse")
-    _models_against_context(panel, rows, title)
-    # Framed on the mean, Bayes and the network: a baseline's blow-up would flatten them.
+def _error_panel(panel: Axes, rows: pl.DataFrame, title: str, metric: str = "mse") -> None:
+    rows = rows.filter(metric=metric)
     floor = min(rows["value"])
-    ceiling = max(rows.filter(pl.col("model").is_in([MEAN, NETWORK]))["value"])
-    room = ceiling - floor
-    panel.set(ylabel="One-step MSE", ylim=(floor - 0.04 * room, ceiling + 0.3 * room))
+    room = max(rows.filter(pl.col("model").is_in([MEAN, NETWORK]))["value"]) - floor
+    _against_context(panel, rows, title, (floor - 0.04 * room, floor + 1.3 * room))
+    panel.set_ylabel(f"One-step {label(metric)}")
 
 
 def context_chart(results: pl.DataFrame) -> bytes:
     pooled = results.filter(POOLED)
-    skill = pooled.filter(metric="skill")
+    rivals = pooled.filter(pl.col("model") != ORACLE)
     figure, (left, right) = panels(2, height=3.7)
-    _mse_panel(left, pooled, "Error on fresh series")
-    if skill.is_empty():
-        _models_against_context(right, pooled.filter(metric="excess_mse"), "MSE above Bayes")
-        right.set_yscale("symlog", linthresh=0.01)
+    _error_panel(left, pooled, "Error on fresh series")
+    if (skill := rivals.filter(metric="skill")).is_empty():
+        _error_panel(right, rivals, "Error above Bayes", "excess_mse")
     else:
-        _models_against_context(right, skill.filter(pl.col("model") != "oracle"), "Skill")
-        right.set(ylabel="0 = process mean, 1 = Bayes", ylim=(-0.05, 1.08))
+        lowest = min(0.0, *skill.filter(model=NETWORK)["value"])
+        _against_context(right, skill, "Skill", (lowest - 0.05, 1.08))
+        right.set_ylabel("0 = process mean, 1 = Bayes")
     return png(figure)
 
 
@@ -106,7 +111,7 @@ def unseen_chart(results: pl.DataFrame) -> bytes:
     cells = results.filter(~POOLED).partition_by("group", "d", "q", as_dict=True)
     figure, axes = panels(len(cells))
     for panel, ((group, d, q), rows) in zip(axes, cells.items(), strict=True):
-        _mse_panel(panel, rows, f"{label(str(group))}: d = {d}, q = {q}")
+        _error_panel(panel, rows, f"{label(str(group))}: d = {d}, q = {q}")
     return png(figure)
 
 

@@ -40,7 +40,7 @@ def rolling_origins(values: np.ndarray, context: int, most: int) -> Origins:
     scaled = (values - mean) / deviation
     pasts = sliding_window_view(np.pad(scaled, (context, 0), constant_values=np.nan), context)
     seen = np.concatenate([[0], np.cumsum(~np.isnan(values))])
-    times = np.arange(rows - rows // 5, rows)
+    times = np.arange(rows * 8 // 10, rows)
     times = times[~np.isnan(values[times]) & (seen[times] > seen[np.maximum(times - context, 0)])]
     if len(times) < 2:
         raise InputError("its last 20% of rows are missing")
@@ -53,8 +53,8 @@ def baselines(lags: int) -> dict[str, Forecaster]:
         MEAN: Mean(),
         PERSISTENCE: Persistence(),
         "least_squares": LeastSquares(lags, intercept=True),
-        "gradient_descent_50": GradientDescent(lags, steps=50),
-        "gradient_descent_100": GradientDescent(lags, steps=100),
+        "gradient_descent_50": GradientDescent(lags, intercept=True, steps=50),
+        "gradient_descent_100": GradientDescent(lags, intercept=True, steps=100),
     }
 
 

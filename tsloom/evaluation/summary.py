@@ -15,6 +15,7 @@ _LABELS = {
     "gradient_descent_50": "Gradient descent, 50 steps",
     "gradient_descent_100": "Gradient descent, 100 steps",
     "unseen_both": "Unseen d and q",
+    "oracle": "Oracle (noise alone)",
     "mse": "MSE",
     "excess_mse": "Excess MSE",
     "train_mse": "Train MSE",
@@ -31,7 +32,9 @@ def figure_text(value: float) -> str:
 
 
 def interval_text(low: float | None, high: float | None) -> str:
-    return "" if low is None or high is None else f"{figure_text(low)} to {figure_text(high)}"
+    if low is None or high is None or low == high:
+        return ""
+    return f"{figure_text(low)} to {figure_text(high)}"
 
 
 @dataclass(frozen=True)

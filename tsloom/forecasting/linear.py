@@ -1,7 +1,7 @@
 """Forecasters that regress the target on the last values of every variate, in context."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,22 +23,26 @@ class LinearForecaster(Forecaster):
     """Features are [lag, variate] flattened, lag 1 first. Future covariates take their mean."""
 
     lags: int
+    # For series in unknown units: standardise each context, and fit a constant too.
+    intercept: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def _weights(self, regression: Regression) -> np.ndarray:
         """[series, feature]; NaN where the fit failed."""
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
-        return Forecast.gaussian(*self._extrapolate(values, horizon, intercept=False))
+        if not self.intercept:
+            return Forecast.gaussian(*self._extrapolate(values, horizon))
+        scaled, level, unit = standardised(values)
+        mean, deviation = self._extrapolate(scaled, horizon)
+        return Forecast.gaussian(level + unit * mean, unit * deviation)
 
-    def _extrapolate(
-        self, values: np.ndarray, horizon: int, intercept: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _extrapolate(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         series, d, steps = values.shape
         padded = np.pad(values, ((0, 0), (0, 0), (self.lags, 0)), constant_values=np.nan)
         recent = sliding_window_view(padded, self.lags, axis=2)[..., ::-1].transpose(0, 2, 3, 1)
         features = recent[:, :-1].reshape(series, steps, -1)
-        features = np.pad(features, ((0, 0), (0, 0), (0, int(intercept))), constant_values=1.0)
+        features = np.pad(features, ((0, 0), (0, 0), (0, int(self.intercept))), constant_values=1.0)
         whole = ~(np.isnan(features).any(axis=2) | np.isnan(values[:, 0]))
         features = np.where(whole[..., None], features, 0.0)
         labels = np.where(whole, values[:, 0], 0.0)
@@ -51,7 +55,7 @@ class LinearForecaster(Forecaster):
         level, spread = (moments[..., 0] for moments in observed_moments(values))  # [series, d]
         state = np.where(np.isnan(recent[:, -1]), level[:, None], recent[:, -1])
         shock = np.concatenate([np.sqrt((residuals**2).sum(1) / rows)[:, None], spread[:, 1:]], 1)
-        offset = fitted[:, -1] if intercept else 0.0
+        offset = fitted[:, -1] if self.intercept else 0.0
         return _iterate(weights, offset, state, level, horizon), _spread(weights, shock, horizon)
 
 
@@ -86,15 +90,6 @@ def _spread(weights: np.ndarray, shock: np.ndarray, horizon: int) -> np.ndarray:
 @dataclass(frozen=True)
 class LeastSquares(LinearForecaster):
     """With too few rows, the solution of least norm."""
-
-    intercept: bool = False
-
-    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
-        if not self.intercept:
-            return super()._predict(values, horizon)
-        scaled, level, unit = standardised(values)  # keeps the normal equations well conditioned
-        mean, deviation = self._extrapolate(scaled, horizon, intercept=True)
-        return Forecast.gaussian(level + unit * mean, unit * deviation)
 
     def _weights(self, regression: Regression) -> np.ndarray:
         inverse = np.linalg.pinv(regression.gram, rcond=1e-12, hermitian=True)

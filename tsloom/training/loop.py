@@ -46,8 +46,7 @@ class _Worker:
         )
         if self.count > recipe.batch_size:
             raise InputError(f"{self.count} workers cannot share a batch of {recipe.batch_size}.")
-        index = torch.cuda.current_device() if device == "cuda" else None
-        self.device = torch.device(device, index)
+        self.device = torch.device(device)
 
     def loss(self, network: nn.Module, batch: Batch) -> Loss:
         """Weighted so that the mean over workers is the whole batch's loss, for any shares."""

@@ -1,0 +1,121 @@
+"""Running the real command, and watching the processes that it starts."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+TSLOOM = Path(sys.executable).with_name("tsloom")
+
+
+class Command:
+    def __init__(self, folder, *arguments, program=TSLOOM, **environment):
+        self._scratch = tempfile.TemporaryDirectory()
+        self._out, self._err, self._guard = (Path(self._scratch.name, n) for n in "oeg")
+        # Without the switches that turn calls home off: the product must set them itself.
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("RAY_", "MLFLOW_", "DO_NOT_TRACK", "PYTEST", "GLOO"))
+            and name != "CI"
+        }
+        guard = {
+            "PYTHONPATH": str(Path(__file__).with_name("guard")),
+            "GUARD_LOG": str(self._guard),
+        }
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self.process = psutil.Popen(
+                [str(part) for part in (program, *arguments)],
+                cwd=folder,
+                env=inherited | guard | environment,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        self.children, self.listening = {}, set()
+
+    def wait(self, until=lambda: False, seconds=400):
+        deadline = time.monotonic() + seconds
+        while self.process.poll() is None and not until():
+            with suppress(psutil.Error):
+                for child in self.process.children(recursive=True):
+                    self.children[child] = child.name()
+                    sockets = child.net_connections()
+                    self.listening |= {s.laddr.ip for s in sockets if s.status == "LISTEN"}
+            if time.monotonic() > deadline:
+                self.process.terminate()
+                raise TimeoutError(self.stderr)
+            time.sleep(0.5)
+        return self
+
+    def signal_group(self, number):
+        """As a terminal sends Ctrl-C."""
+        os.killpg(self.process.pid, number)
+
+    @property
+    def code(self):
+        return self.process.returncode
+
+    @property
+    def stdout(self):
+        return self._out.read_text()
+
+    @property
+    def stderr(self):
+        return self._err.read_text()
+
+    @property
+    def json(self):
+        assert self.code == 0, self.stderr
+        return json.loads(self.stdout)
+
+    @property
+    def stages(self):
+        return {stage["name"]: stage for stage in self.json["stages"]}
+
+    @property
+    def calls_out(self):
+        return self._guard.read_text() if self._guard.exists() else ""
+
+    @property
+    def survivors(self):
+        alive = []
+        for child, name in self.children.items():
+            with suppress(psutil.NoSuchProcess):
+                if child.is_running() and child.status() != psutil.STATUS_ZOMBIE:
+                    alive.append(name)
+        return alive
+
+
+def tsloom(folder, *arguments, **options):
+    return Command(folder, *arguments, **options).wait()
+
+
+def add_files_named_like_source_roots(folder):
+    for name in ("tasks.py", "pipeline.py"):
+        (folder / name).write_text("raise SystemExit('this file is the user\\'s own')\n")
+
+
+def mlflow_runs(summary):
+    """The client, the parent run, and its children by name."""
+    from mlflow import MlflowClient
+
+    client = MlflowClient(summary["mlflow"]["tracking_uri"])
+    parent = client.get_run(summary["mlflow"]["run_id"])
+    children = client.search_runs(
+        [parent.info.experiment_id], f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'"
+    )
+    by_name = {run.info.run_name: run for run in children}
+    assert len(by_name) == len(children)
+    return client, parent, by_name
+
+
+def curve(client, run, key):
+    return sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))

@@ -1,0 +1,24 @@
+"""Loaded by every Python process under test. Blocks and records any reach past loopback."""
+
+import os
+import socket
+import sys
+
+LOCAL = {"localhost", "::1", "", "0.0.0.0", "::", None, socket.gethostname()}
+
+
+def audit(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    else:
+        return
+    host = host.decode() if isinstance(host, bytes) else host
+    if host not in LOCAL and not host.startswith("127."):
+        with open(os.environ["GUARD_LOG"], "a") as log:  # noqa: PTH123
+            print(sys.argv[0], event, host, file=log)
+        raise OSError(f"blocked: {host}")
+
+
+sys.addaudithook(audit)

@@ -1,0 +1,93 @@
+"""What every Forecaster must do."""
+
+import numpy as np
+import pytest
+
+from support import random_network
+from tsloom.errors import InputError
+from tsloom.forecasting.bayes import Bayes
+from tsloom.forecasting.linear import GradientDescent, LeastSquares
+from tsloom.forecasting.naive import Mean, Persistence
+from tsloom.forecasting.neural import NeuralForecaster
+from tsloom.models.folders import StoredModel
+from tsloom.series.priors import PRIORS
+
+UNIT_FREE = {
+    "mean": Mean(),
+    "persistence": Persistence(),
+    "least_squares_with_intercept": LeastSquares(2, intercept=True),
+    "moirai": NeuralForecaster(StoredModel(random_network(history=2), 32)),
+    "masked_moirai": NeuralForecaster(StoredModel(random_network(objective="masked"), 32)),
+}
+FORECASTERS = UNIT_FREE | {
+    "least_squares": LeastSquares(2),
+    "gradient_descent": GradientDescent(2),
+    "ridge_bayes": Bayes(2, PRIORS["strong"]),
+    "truncated_bayes": Bayes(1, PRIORS["dobrushin"]),
+}
+
+
+@pytest.fixture(params=FORECASTERS)
+def forecaster(request):
+    return FORECASTERS[request.param]
+
+
+@pytest.fixture
+def values():
+    return np.random.default_rng(0).standard_normal((4, 3, 24))
+
+
+def check_shape_and_order(forecast, series, horizon):
+    assert forecast.mean.shape == (series, horizon)
+    assert forecast.quantiles.shape == (series, horizon, 9)
+    assert np.isfinite(forecast.mean).all()
+    assert np.isfinite(forecast.quantiles).all()
+    assert (np.diff(forecast.quantiles) >= 0).all()
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_missing_values_are_handled_and_left_untouched(forecaster, values, horizon):
+    values[0, 0, -1] = values[1, 1] = values[2, :, :5] = values[3, 0, 7] = np.nan
+    before = values.copy()
+    check_shape_and_order(forecaster.predict(values, horizon), 4, horizon)
+    np.testing.assert_array_equal(values, before)
+
+
+@pytest.mark.parametrize("odd", [[[[2.0]]], np.zeros((1, 2, 9)), np.ones((1, 1, 9), int)])
+def test_short_and_constant_series(forecaster, odd):
+    check_shape_and_order(forecaster.predict(odd, 3), 1, 3)
+
+
+def test_a_forecast_depends_on_neither_its_batch_nor_its_horizon(forecaster, values):
+    together, alone = forecaster.predict(values, 3), forecaster.predict(values[2:3], 2)
+    np.testing.assert_allclose(alone.quantiles[0], together.quantiles[2, :2], atol=1e-5)
+
+
+def test_leading_gaps_are_padding(forecaster, values):
+    padded = np.pad(values, ((0, 0), (0, 0), (5, 0)), constant_values=np.nan)
+    expected = forecaster.predict(values, 2).quantiles
+    np.testing.assert_allclose(forecaster.predict(padded, 2).quantiles, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", UNIT_FREE)
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_units_and_the_order_of_covariates_do_not_matter(name, values, unit):
+    expected = UNIT_FREE[name].predict(values, 3).quantiles
+    got = UNIT_FREE[name].predict((values[:, [0, 2, 1]] + 1000) * unit, 3).quantiles
+    np.testing.assert_allclose(got / unit - 1000, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("bad", "horizon", "message"),
+    [
+        (np.zeros((3, 9)), 1, "series, variate, time"),
+        (np.zeros((1, 1, 0)), 1, "series, variate, time"),
+        ([[["a"]]], 1, "numbers"),
+        ([[[1, np.inf]]], 1, "infinity"),
+        ([[[1.0]], [[np.nan]]], 1, "Series 1"),
+        ([[[1.0]]], 0, "horizon"),
+    ],
+)
+def test_bad_input_is_named(forecaster, bad, horizon, message):
+    with pytest.raises(InputError, match=message):
+        forecaster.predict(bad, horizon)

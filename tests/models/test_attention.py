@@ -1,0 +1,69 @@
+import math
+
+import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from support import random_network
+from tsloom.models.attention import Layout
+
+
+def plain_attention(layer, grid, causal):
+    """The published formula, with an explicit N x N bias and rotation matrices."""
+    series, variates, steps, width = grid.shape
+    tokens, size = grid.flatten(1, 2), layer.head_size
+    time = torch.tensor([t for _ in range(variates) for t in range(steps)])
+    variate = torch.tensor([v for v in range(variates) for _ in range(steps)])
+    rotation = torch.eye(size, dtype=grid.dtype).repeat(len(time), 1, 1)
+    for token, t in enumerate(time.tolist()):
+        for i in range(0, size // 2, 2):
+            angle = t * 10_000 ** (-i / (size // 2))
+            turn = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+            rotation[token, i : i + 2, i : i + 2] = torch.tensor(turn, dtype=grid.dtype)
+
+    def heads(projection, norm=None):
+        split = (tokens @ projection.weight.T).view(series, -1, layer.heads, size)
+        if norm is None:
+            return split
+        normed = norm.weight * split / (split.square().mean(-1, keepdim=True) + 1e-5).sqrt()
+        return torch.einsum("nij,snhj->snhi", rotation, normed)
+
+    query, key = heads(layer.query, layer.query_norm), heads(layer.key, layer.key_norm)
+    same = variate[:, None] == variate
+    logits = (
+        torch.einsum("snhi,smhi->shnm", query, key) / math.sqrt(size)
+        + layer.same_variate_bias[:, None, None] * same
+        + layer.other_variate_bias[:, None, None] * ~same
+    )
+    if causal:
+        logits = logits.masked_fill(time > time[:, None], -math.inf)
+    mixed = torch.einsum("shnm,smhi->snhi", logits.softmax(-1), heads(layer.value))
+    return mixed.reshape(series, -1, width) @ layer.output.weight.T
+
+
+@pytest.mark.parametrize("objective", ["causal", "masked"])
+@pytest.mark.parametrize("variates", [1, 2, 5])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-4)])
+def test_fused_attention_equals_the_plain_formula(objective, variates, dtype, tolerance):
+    network = random_network(width=32, objective=objective).to(dtype)
+    layer = network.encoder.layers[0].attention
+    seeded = torch.Generator().manual_seed(0)
+    grid = torch.randn(3, variates, 7, 32, dtype=dtype, generator=seeded, requires_grad=True)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # raises rather than fall back to unfused maths
+        fused = layer(grid.flatten(1, 2), Layout.of(grid, network.config))
+    plain = plain_attention(layer, grid, causal=objective == "causal")
+    torch.testing.assert_close(fused, plain, atol=tolerance, rtol=0)
+
+    probe = torch.randn(plain.shape, dtype=dtype, generator=seeded)
+    leaves = [grid, *layer.parameters()]
+    gradients = [
+        torch.autograd.grad((output * probe).sum(), leaves, materialize_grads=True)
+        for output in (fused, plain)
+    ]
+    torch.testing.assert_close(*gradients, atol=tolerance, rtol=tolerance)
+
+
+def test_skipping_covariates_in_the_last_layer_changes_nothing():
+    encoder = random_network().encoder
+    grid = torch.randn(2, 3, 9, 16)
+    torch.testing.assert_close(encoder(grid, outputs=1), encoder(grid, outputs=3)[:, :1])

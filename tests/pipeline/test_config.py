@@ -1,0 +1,128 @@
+import re
+from dataclasses import asdict
+
+import pytest
+
+from support import ROOT
+from tsloom.errors import InputError
+from tsloom.lake.storage import Location
+from tsloom_pipeline.pipeline import plan_pipeline
+from tsloom_pipeline.plan import Selection
+from tsloom_pipeline.presets import load_config, presets, to_yaml
+from tsloom_tasks.cluster import check_fits
+from tsloom_tasks.stage import Need, flatten
+
+
+@pytest.mark.parametrize("name", presets())
+def test_every_preset_plans_and_survives_a_round_trip(name, tmp_path):
+    config = load_config(name)
+    assert plan_pipeline(config, Location.of(tmp_path), Selection())[-1].stage.kind == "report"
+    (tmp_path / "copy.yaml").write_text(to_yaml(config))
+    assert load_config(str(tmp_path / "copy.yaml")) == config
+
+
+@pytest.mark.parametrize(
+    ("override", "read", "expected"),
+    [
+        ("data.series=1e6", lambda c: c.data.series, 1_000_000),
+        ("data.series=10_000", lambda c: c.data.series, 10_000),
+        ("seed=010", lambda c: c.seed, 10),
+        ("mlflow.experiment=no", lambda c: c.mlflow.experiment, "no"),
+        ("mlflow.experiment=1.10", lambda c: c.mlflow.experiment, "1.10"),
+        ("data.d=2", lambda c: c.data.resolve().d, (2, 2)),
+        ("data.prior=paper", lambda c: c.data.resolve().noise, (0.1, 1)),
+        ("evaluate.files=a b.csv", lambda c: c.evaluate.files, ("a b.csv",)),
+        ("evaluate.files=[a.csv,/b.csv]", lambda c: c.evaluate.files, ("a.csv", "/b.csv")),
+        ("generalization.sizes=[]", lambda c: c.generalization.sizes, ()),
+        ("data.length=${train.steps}", lambda c: c.data.length, 60),
+        ("data.length=null", lambda c: c.data.length, None),
+    ],
+)
+def test_overrides_take_the_type_of_their_key(override, read, expected):
+    assert read(load_config("smoke", [override])) == expected
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.stepz=5", "Unknown config key train.stepz. Did you mean train.steps?"),
+        ("trian.steps=5", "Did you mean train.steps?"),
+        ("workers=2", "Did you mean train.workers?"),
+        ("train.steps", "is not key=value"),
+        ("train=5", "train is a section"),
+        ("train.steps=0", "train.steps must be at least 1"),
+        ("train.steps=2.5", "train.steps must be a whole number"),
+        ("train.steps=[1,2]", "train.steps takes one value"),
+        ("train.learning_rate=nan", "train.learning_rate must be a number"),
+        ("train.learning_rate=0,01", "with a point"),
+        ("train.workers=17", "train.workers=17 is more than train.batch_size"),
+        ("data.prior=storng", "Did you mean strong?"),
+        ("data.d=[3,1]", "data.d must be [lowest, highest]"),
+        ("data.d=[1,2", "Write a list as"),
+        ("data.length=10", "data.length, with train.context=32, must be from 33"),
+        ("data.require=alpha_log_steps", "lower data.scale"),
+        ("model.heads=3", "model.width (16) must be a multiple"),
+        ("generalization.model.layers=-1", "generalization.model.layers must be"),
+        ("evaluate.unseen=[4,3]", "a list of pairs"),
+        ("evaluate.contexts=[64]", "evaluate.contexts, with train.context=32"),
+        ("evaluate.files=[sale.csv]", "no file sale.csv. Did you mean sales.csv?"),
+        ("evaluate.files=[sales.csv]", "it has 3 rows"),
+        ("data_dir=nowhere", "data_dir: there is no folder"),
+        ("seed=${nothing}", "seed: Interpolation key 'nothing' not found"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_key_and_mend(override, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sales.csv").write_text("y\n1\n2\n4\n")
+    with pytest.raises(InputError, match=re.escape(message)):
+        plan_pipeline(load_config("smoke", [override]), Location.of("lake"), Selection())
+    assert not (tmp_path / "lake").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_files_extend_presets_and_each_other(tmp_path, encoding):
+    (tmp_path / "base.yaml").write_text("extends: smoke\ntrain.steps: 7\nseed: 3\n")
+    text = "extends: base.yaml\r\nmodel:\r\nmlflow:\r\n  experiment: été  # mine\r\n"
+    (tmp_path / "mine.yaml").write_bytes(text.encode(encoding))
+    config = load_config(str(tmp_path / "mine.yaml"), ["seed=4"])
+    assert (config.seed, config.train.steps, config.model.width) == (4, 7, 16)
+    assert config.mlflow.experiment == "été"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seed: 1\nseed: 2\n", "line 2: seed is set twice"),
+        ("train:\n\tsteps: 5\n", "Use spaces"),
+        ("train:\n  step: 5\n", "Did you mean train.steps?"),
+        ("- a\n", "must hold `key: value` lines"),
+        ("extends: mine.yaml\n", "extends itself"),
+        ("extends: smoek\n", "Did you mean smoke?"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_config(str(tmp_path / "mine.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("need", "mend"),
+    [
+        (Need(4, 2, 0, "train"), "Set train.workers=3"),
+        (Need(1, 6, 0, "train"), "Set train.threads=5"),
+        (Need(2, 1, 1, "train"), "Set train.workers=1"),
+    ],
+)
+def test_workers_must_fit_on_nodes(need, mend):
+    nodes = [{"CPU": 3.0}, {"CPU": 5.0, "GPU": 1.0}]
+    check_fits(Need(8, 1, 0, "train"), nodes)
+    with pytest.raises(InputError, match=mend):
+        check_fits(need, nodes)
+
+
+def test_the_manual_lists_every_key():
+    manual = (ROOT / "docs" / "configuration.md").read_text()
+    nested = ("generalization.data.", "generalization.model.", "generalization.train.")
+    keys = [key for key in flatten(asdict(load_config(None))) if not key.startswith(nested)]
+    assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -1,0 +1,35 @@
+"""Builders that several test files share."""
+
+from pathlib import Path
+
+import torch
+
+from tsloom.lake.dataset import Dataset
+from tsloom.lake.shards import write_shard
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.models.folders import build_network
+from tsloom.series.priors import PRIORS
+from tsloom.series.streams import Stream
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def make_dataset(
+    folder, series, shard_size=None, prior=PRIORS["strong"], length=17, seed=0, split="train"
+):
+    folder, size = Location.of(folder), shard_size or series
+    stream = Stream(prior, length, seed, split)
+    starts = range(0, series, size)
+    return Dataset(folder, [write_shard(folder, stream, s, min(s + size, series)) for s in starts])
+
+
+def random_network(**settings):
+    """With every weight shaken, since a fresh network's head is all zeros."""
+    network = build_network(ModelConfig(**{"width": 16, "layers": 2, "heads": 2} | settings), 0)
+    shake = torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter += 0.2 * torch.randn(parameter.shape, generator=shake)
+    return network

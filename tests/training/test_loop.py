@@ -1,0 +1,208 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import tsloom
+from support import ROOT, make_dataset, random_network
+from tsloom.errors import DivergedError, InputError
+from tsloom.models.config import ModelConfig
+from tsloom.training.batches import Batch, Batches
+from tsloom.training.config import Execution, Recipe
+from tsloom.training.loop import train
+from tsloom.training.muon import Muon
+from tsloom.training.objective import batch_loss
+
+MODEL = ModelConfig(width=16, layers=2, heads=2, history=2)
+RECIPE = Recipe(steps=24, batch_size=7, context=16)
+EXECUTION = Execution(checkpoint_every=5, log_every=4, validate_every=12)
+
+
+def datasets(folder):
+    return make_dataset(folder / "data", 100), make_dataset(folder / "held", 32, split="validation")
+
+
+@pytest.fixture(scope="module")
+def data_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("series")
+
+
+@pytest.fixture
+def run(data_folder):
+    def run(folder, model=MODEL, recipe=RECIPE, execution=EXECUTION):
+        return train(folder, *datasets(data_folder), model, recipe, execution)
+
+    return run
+
+
+def weights(folder):
+    return (folder / "model" / "model.safetensors").read_bytes()
+
+
+def losses(trained):
+    return trained.progress.curve("train_loss"), trained.progress.curve("validation_loss")
+
+
+class Crash(Exception):
+    pass
+
+
+def spoil_batches(monkeypatch, steps, spoil):
+    fetch = Batches.__getitem__
+    monkeypatch.setattr(
+        Batches,
+        "__getitem__",
+        lambda self, k: spoil(fetch(self, k)) if k in steps else fetch(self, k),
+    )
+
+
+def crash(batch):
+    raise Crash
+
+
+def run_until_crash(run, folder, step, **settings):
+    with pytest.MonkeyPatch.context() as patch:
+        spoil_batches(patch, [step], crash)
+        with pytest.raises(Crash):
+            run(folder, **settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"model": replace(MODEL, objective="masked", history=0)},
+        {"recipe": replace(RECIPE, optimizer="adamw", schedule="cosine", weight_decay=0.1)},
+        {"recipe": replace(RECIPE, precision="bf16")},
+    ],
+    ids=["causal", "masked", "adamw", "bf16"],
+)
+def test_a_resumed_run_ends_with_the_same_weights_bit_for_bit(run, tmp_path, settings):
+    straight = run(tmp_path / "straight", **settings)
+    for step in (8, 18):
+        run_until_crash(run, tmp_path / "resumed", step, **settings)
+    resumed = run(tmp_path / "resumed", **settings)
+    assert (straight.resumed_from_step, resumed.resumed_from_step) == (0, 15)
+    assert weights(tmp_path / "resumed") == weights(tmp_path / "straight")
+    assert losses(resumed) == losses(straight)
+
+
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(run, tmp_path):
+    run(tmp_path / "straight")
+    run_until_crash(run, tmp_path / "hurt", 18)
+    kept = sorted((tmp_path / "hurt" / "checkpoints").iterdir())
+    assert [folder.name for folder in kept] == ["step-000000010", "step-000000015"]
+    (kept[1] / "optimizer.safetensors").write_bytes(b"torn")
+    assert run(tmp_path / "hurt").resumed_from_step == 10
+    assert weights(tmp_path / "hurt") == weights(tmp_path / "straight")
+
+
+def test_a_checkpoint_of_other_settings_is_refused(run, tmp_path):
+    run(tmp_path)
+    with pytest.raises(InputError, match="steps=24, not 30"):
+        run(tmp_path, recipe=replace(RECIPE, steps=30))
+
+
+def overflow(batch):
+    return Batch(batch.values * np.inf)
+
+
+def test_a_loss_that_stays_non_finite_stops_and_keeps_the_last_good_checkpoint(
+    run, tmp_path, monkeypatch
+):
+    spoil_batches(monkeypatch, range(12, 99), overflow)
+    with pytest.raises(DivergedError, match=r"non-finite.*step-000000010.*learning_rate"):
+        run(tmp_path)
+    assert not (tmp_path / "model").exists()
+    kept = tsloom.load(max((tmp_path / "checkpoints").iterdir()))
+    assert np.isfinite(kept.predict(np.random.default_rng(0).random((1, 2, 16))).mean).all()
+
+
+def test_a_few_bad_batches_are_skipped(run, tmp_path, monkeypatch):
+    spoil_batches(monkeypatch, [7, 8, 9, 10], overflow)
+    assert np.isfinite(losses(run(tmp_path))[0]).all()
+    assert all(w.isfinite().all() for w in load_file(tmp_path / "model/model.safetensors").values())
+
+
+@pytest.mark.parametrize("objective", ["causal", "masked"])
+def test_the_loss_is_the_error_of_one_step_forecasts(objective):
+    network = random_network(objective=objective)
+    values = torch.randn(3, 2, 9, generator=torch.Generator().manual_seed(0))
+    contexts = range(4, 9) if objective == "causal" else [8]
+    misses = [network(values[..., :t]).mean[:, -1] - values[:, 0, t] for t in contexts]
+    loss = batch_loss(network, Batch(values.numpy()), Recipe(min_context=4), torch.device("cpu"))
+    assert loss.mse.item() == pytest.approx(torch.stack(misses).square().mean().item(), rel=1e-5)
+
+
+def test_training_learns_to_forecast_with_calibrated_bands(tmp_path):
+    data = make_dataset(tmp_path / "data", 4000, length=33)
+    held_out = make_dataset(tmp_path / "held", 600, length=33, split="validation")
+    recipe = Recipe(steps=250, batch_size=16, context=32, learning_rate=1e-2)
+    model = tsloom.load(train(tmp_path, data, held_out, MODEL, recipe).model)
+    series = np.concatenate([group[:, :1] for group in held_out.groups(0, 600)])
+    forecast, truth = model.predict(series[..., :-1]), series[:, 0, -1]
+    assert np.mean((forecast.mean[:, 0] - truth) ** 2) < 0.8 * np.mean(truth**2)
+    inside = (forecast.quantiles[:, 0, 0] < truth) & (truth < forecast.quantiles[:, 0, -1])
+    assert 0.7 < inside.mean() < 0.9
+
+
+def test_muon_follows_the_one_in_torch():
+    seeded = torch.Generator().manual_seed(0)
+    start = [torch.randn(shape, generator=seeded) for shape in [(8, 24), (24, 8), (8, 8)]]
+    ours, theirs = ([matrix.clone().requires_grad_() for matrix in start] for _ in range(2))
+    optimizers = [
+        Muon(ours, lr=0.1, weight_decay=0.1),
+        torch.optim.Muon(theirs, lr=0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(3):
+        for a, b in zip(ours, theirs, strict=True):
+            a.grad = torch.randn(a.shape, generator=seeded)
+            b.grad = a.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=0)  # theirs rounds to bfloat16
+
+
+WORKER = """
+import sys, pathlib, torch
+from training.test_loop import *
+rank, folder, data = int(sys.argv[1]), *map(pathlib.Path, sys.argv[2:])
+torch.set_num_threads(1)
+torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
+train(folder, *datasets(data), MODEL, RECIPE, EXECUTION)
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_one_and_two_workers_take_the_same_steps(run, tmp_path, data_folder, monkeypatch):
+    """The batch of 7 splits unevenly."""
+    alone = run(tmp_path / "one")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    workers = [
+        subprocess.Popen(
+            [sys.executable, "-c", WORKER, rank, tmp_path, data_folder], cwd=ROOT / "tests"
+        )
+        for rank in "01"
+    ]
+    assert [worker.wait(120) for worker in workers] == [0, 0]
+    together = run(tmp_path)  # only reads the finished run back
+    assert together.resumed_from_step == RECIPE.steps
+    for expected, got in zip(losses(alone), losses(together), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=1e-5)
+    one, two = (load_file(f"{trained.model}/model.safetensors") for trained in (alone, together))
+    torch.testing.assert_close(two, one, atol=2e-5, rtol=0)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_in_bf16_follows_the_cpu(run, tmp_path):
+    on_cpu = run(tmp_path / "cpu")
+    on_gpu = run(
+        tmp_path / "gpu",
+        recipe=replace(RECIPE, precision="bf16"),
+        execution=replace(EXECUTION, device="cuda"),
+    )
+    np.testing.assert_allclose(losses(on_gpu)[0], losses(on_cpu)[0], rtol=0.05)
