@@ -42,7 +42,8 @@ class Tracker:
         self._retry_at = 0.0
         self._last_steps: dict[str, dict[str, int]] = {}  # by run id, then metric
         self._open: set[str] = set()
-        self._identity = digest([str(step.folder) for step in plan])
+        self._paths = {step.stage.name: str(step.folder) for step in plan}
+        self._identity = digest(self._paths)
 
         parent = self._find(_IDENTITY, self._identity)
         self.run_id: str = parent[0].info.run_id if parent else self._create_parent(name, config)
@@ -140,6 +141,7 @@ class Tracker:
         run_id: str = self._children[stage.name]
         if run_id not in self._open:
             self._log_text(run_id, params=stage.settings)
+            self._log_datasets(run_id, step)
         for opened in {run_id, self.run_id} - self._open:
             self.client.update_run(opened, status="RUNNING")
             self._open.add(opened)
@@ -179,6 +181,20 @@ class Tracker:
             ],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
+
+    def _log_datasets(self, run_id: str, step: Step) -> None:
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        used = [
+            DatasetInput(
+                Dataset(data.name, data.key, "local", json.dumps({"uri": self._paths[data.name]})),
+                [InputTag("mlflow.data.context", role)],
+            )
+            for role, data in step.stage.inputs.items()
+            if data.kind == "generate"
+        ]
+        if used:
+            self.client.log_inputs(run_id, used)
 
     def _log_files(self, run_id: str, output: Published, names: Sequence[str]) -> None:
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,8 +1,10 @@
 """Running one function on a Ray Train worker group, joined by gloo or NCCL."""
 
-import socket
+import ipaddress
+import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,74 +19,77 @@ from tsloom_tasks.stage import Need
 
 Result = TypeVar("Result")
 
-_listeners: list[socket.socket] = []  # rank 0's, between its two calls
 
-
-def _listen() -> tuple[str, int]:
-    host = ray.util.get_node_ip_address()
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    _listeners.append(socket.create_server((host, 0), family=family, backlog=4096))
-    return host, _listeners[-1].getsockname()[1]
-
-
-def _join(host: str, port: int, rank: int, workers: int, gpu: bool) -> None:
-    import torch
+def _join(file: str, rank: int, workers: int, gpu: bool) -> None:
     import torch.distributed as dist
 
-    if gpu:
-        from ray.train.torch import get_device
-
-        torch.cuda.set_device(get_device())
-    listener = _listeners.pop().detach() if rank == 0 else None
-    store = dist.TCPStore(host, port, workers, is_master=rank == 0, master_listen_fd=listener)
+    store = dist.FileStore(file, workers)
     dist.init_process_group("nccl" if gpu else "gloo", store=store, rank=rank, world_size=workers)
 
 
-class _ProcessGroup(Backend):
-    """TorchTrainer's backend opens its rendezvous, which has no password, on every interface.
+class _OneMachine(Backend):
+    """Workers meet through a file. Torch's TCP store listens on every interface, and asks DNS."""
 
-    This one binds it to the node's own address: loopback, in an embedded run.
-    """
-
-    share_cuda_visible_devices = True  # NCCL needs to see a node's other GPUs
+    share_cuda_visible_devices = True  # NCCL needs to see the machine's other GPUs
 
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        host, port = worker_group.execute_single(0, _listen)
-        workers, gpu = len(worker_group), backend_config.gpu
+        file, workers, gpu = backend_config.file, len(worker_group), backend_config.gpu
         ray.get(
             [
-                worker_group.execute_single_async(rank, _join, host, port, rank, workers, gpu)
+                worker_group.execute_single_async(rank, _join, file, rank, workers, gpu)
                 for rank in range(workers)
             ]
         )
 
 
 @dataclass
-class _ProcessGroupConfig(BackendConfig):
+class _OneMachineConfig(BackendConfig):
+    file: str
     gpu: bool
 
     @property
     def backend_cls(self) -> type[Backend]:
-        return _ProcessGroup
+        return _OneMachine
+
+
+@contextmanager
+def _backend(gpu: bool) -> Iterator[BackendConfig]:
+    if ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback:
+        with tempfile.TemporaryDirectory(prefix="tsloom-workers-") as folder:
+            yield _OneMachineConfig(f"{folder}/rendezvous", gpu)
+    else:
+        from ray.train.torch import TorchConfig
+
+        yield TorchConfig(backend="nccl" if gpu else "gloo")
 
 
 def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location) -> Result:
     """Rank 0's result. Ray Train keeps its own state in `scratch`, which is removed after."""
-    trainer = DataParallelTrainer(
-        lambda: work(),  # Ray Train inspects the function's name and signature
-        backend_config=_ProcessGroupConfig(gpu=need.gpus > 0),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=need.workers,
-            use_gpu=need.gpus > 0,
-            resources_per_worker={"CPU": need.cpus} | ({"GPU": need.gpus} if need.gpus else {}),
-        ),
-        # A fresh name each time: resuming is the loop's job, from checkpoints that it has verified.
-        run_config=ray.train.RunConfig(
-            name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
-        ),
+    gpu = need.gpus > 0
+
+    def on_each_worker() -> Result:
+        if gpu:  # torch keeps this for each thread, so it cannot be set in _join
+            import torch
+            from ray.train.torch import get_device
+
+            torch.cuda.set_device(get_device())
+        return work()
+
+    scaling = ray.train.ScalingConfig(
+        num_workers=need.workers,
+        use_gpu=gpu,
+        resources_per_worker={"CPU": need.cpus} | ({"GPU": need.gpus} if gpu else {}),
+    )
+    # A fresh name each time: resuming is the loop's job, from checkpoints that it has verified.
+    run = ray.train.RunConfig(
+        name=uuid.uuid4().hex, storage_path=scratch.path, storage_filesystem=scratch.filesystem
     )
     try:
-        result: Result = trainer.fit().return_value  # type: ignore[attr-defined]
+        with _backend(gpu) as backend:
+            trainer = DataParallelTrainer(
+                on_each_worker, backend_config=backend, scaling_config=scaling, run_config=run
+            )
+            result: Result = trainer.fit().return_value  # type: ignore[attr-defined]
     except ray.train.WorkerGroupError as error:
         for failure in error.worker_failures.values():
             if isinstance(failure, TsloomError):

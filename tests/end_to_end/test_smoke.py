@@ -103,6 +103,8 @@ def test_mlflow_mirrors_the_lake(first):
 
     training = children["pretrain-main"]
     assert training.data.tags["tsloom.input.data"] == first.stages["generate-train"]["key"]
+    used = {entry.dataset.name: entry.dataset.digest for entry in training.inputs.dataset_inputs}
+    assert used["generate-train"] == first.stages["generate-train"]["key"]
     assert training.data.tags["tsloom.code.tsloom"] == library.__version__
     for key in ("train_loss", "tokens_per_second"):
         assert [step for step, _ in curve(client, training, key)] == list(range(5, 301, 5))

@@ -2,12 +2,13 @@
 
 import io
 import math
+import threading
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tsloom.evaluation.scores import BAYES, MEAN, NETWORK, ORACLE
 from tsloom.evaluation.summary import POOLED, label
@@ -23,6 +24,7 @@ _STYLES = {
     ORACLE: ("#BBBBBB", "-"),
 }
 _OTHER = ("#56B4E9", "-")
+_DRAWING = threading.Lock()  # stages run on threads, and matplotlib's text layout is shared
 _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
@@ -47,7 +49,8 @@ def png(figure: Figure) -> bytes:
     if entries:
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
+    with _DRAWING:
+        figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
     return buffer.getvalue()
 
 
@@ -152,7 +155,9 @@ def real_chart(results: pl.DataFrame) -> bytes:
     panel.axvline(1, color=_STYLES["persistence"][0], label=label("persistence"))
     panel.set_yticks(range(len(datasets)), datasets, parse_math=False)
     panel.set(xscale="log", xlabel="One-step MSE over persistence's (lower is better)")
+    panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     panel.xaxis.set_major_formatter(_PLAIN_NUMBER)
+    panel.xaxis.set_minor_locator(NullLocator())
     panel.invert_yaxis()
     return png(figure)
 
