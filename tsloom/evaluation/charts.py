@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from tsloom.evaluation.scores import BAYES, MEAN, NETWORK, ORACLE
 from tsloom.evaluation.summary import POOLED, label
 
-_STYLES = {
+STYLES = {
     NETWORK: ("#0072B2", "-"),
     BAYES: ("#000000", "--"),
     MEAN: ("#8C8C8C", ":"),
@@ -23,7 +23,7 @@ _STYLES = {
     "persistence": ("#CC79A7", "-"),
     ORACLE: ("#BBBBBB", "-"),
 }
-_OTHER = ("#56B4E9", "-")
+OTHER_STYLE = ("#56B4E9", "-")
 _DRAWING = threading.Lock()  # stages run on threads, and matplotlib's text layout is shared
 _PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
@@ -54,10 +54,10 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def _line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, str]) -> None:
+def line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, str]) -> None:
     rows = rows.sort(x)
     colour, dash = style
-    leading = style == _STYLES[NETWORK]
+    leading = style == STYLES[NETWORK]
     panel.plot(
         rows[x],
         rows["value"],
@@ -84,7 +84,7 @@ def _against_context(
     rows = rows.with_columns(pl.when(~too_wide).then(pl.col("low", "high")))
     for (model,), own in rows.group_by("model", maintain_order=True):
         name = label(model) + ("" if own["value"].is_between(*frame).any() else " (off the scale)")
-        _line(panel, own, "context", name, _STYLES.get(model, _OTHER))
+        line(panel, own, "context", name, STYLES.get(model, OTHER_STYLE))
     panel.set(title=title, xlabel="Context length", ylim=frame)
 
 
@@ -121,13 +121,13 @@ def unseen_chart(results: pl.DataFrame) -> bytes:
 def generalization_chart(results: pl.DataFrame) -> bytes:
     own = results.filter(model=NETWORK)
     figure, (left, right) = panels(2, height=3.7)
-    _line(left, own.filter(metric="mse"), "n", "MOIRAI on test series", _STYLES[NETWORK])
-    _line(left, own.filter(metric="train_mse"), "n", "MOIRAI on its training series", _OTHER)
+    line(left, own.filter(metric="mse"), "n", "MOIRAI on test series", STYLES[NETWORK])
+    line(left, own.filter(metric="train_mse"), "n", "MOIRAI on its training series", OTHER_STYLE)
     excess = own.filter(metric="excess_mse")
-    _line(right, excess, "n", "MOIRAI on test series", _STYLES[NETWORK])
+    line(right, excess, "n", "MOIRAI on test series", STYLES[NETWORK])
     for panel, metric, models in ((left, "mse", [MEAN, BAYES]), (right, "excess_mse", [MEAN])):
         for model in models:
-            colour, dash = _STYLES[model]
+            colour, dash = STYLES[model]
             value = results.filter(model=model, metric=metric)["value"].item()
             panel.axhline(value, color=colour, linestyle=dash, linewidth=1.3, label=label(model))
         panel.set_xlabel("Pretraining series, n")
@@ -145,14 +145,14 @@ def real_chart(results: pl.DataFrame) -> bytes:
     models = rows.partition_by("model", as_dict=True)
     figure, (panel,) = panels(1, height=1.2 + 0.6 * len(datasets))
     for number, ((model,), own) in enumerate(models.items()):
-        colour, _ = _STYLES.get(str(model), _OTHER)
+        colour, _ = STYLES.get(str(model), OTHER_STYLE)
         nudge = 0.13 * (number - (len(models) - 1) / 2)
         places = [datasets.index(name) + nudge for name in own["dataset"]]
         panel.plot(own["value"], places, "o", color=colour, markersize=5, label=label(str(model)))
         # A log axis cannot reach 0.
         low = own.select(pl.max_horizontal("low", pl.col("value") / 10))[:, 0]
         panel.hlines(places, low, own["high"], color=colour, linewidth=1.2)
-    panel.axvline(1, color=_STYLES["persistence"][0], label=label("persistence"))
+    panel.axvline(1, color=STYLES["persistence"][0], label=label("persistence"))
     panel.set_yticks(range(len(datasets)), datasets, parse_math=False)
     panel.set(xscale="log", xlabel="One-step MSE over persistence's (lower is better)")
     panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -164,7 +164,9 @@ def real_chart(results: pl.DataFrame) -> bytes:
 
 def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> bytes:
     figure, (panel,) = panels(1, height=2.8)
-    for (name, points), (colour, _) in zip(curves.items(), (_OTHER, _STYLES[NETWORK]), strict=True):
+    for (name, points), (colour, _) in zip(
+        curves.items(), (OTHER_STYLE, STYLES[NETWORK]), strict=True
+    ):
         steps, losses = zip(*points, strict=True)
         panel.plot(steps, losses, color=colour, marker="o", markersize=2, label=name)
     panel.set(xlabel="Step", ylabel="One-step MSE")

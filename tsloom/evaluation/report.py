@@ -1,24 +1,16 @@
 """One self-contained HTML page of a run's results."""
 
 import base64
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import jinja2
 import polars as pl
 
+from tsloom.evaluation.grids import Grid, Presentation, Row, grid
 from tsloom.evaluation.scores import NETWORK
 from tsloom.evaluation.summary import POOLED, figure_text, headlines, interval_text, label
-
-Row = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Grid:
-    caption: str
-    columns: list[str]
-    rows: dict[str, dict[str, Row]]  # by row title, then column title
 
 
 @dataclass(frozen=True)
@@ -29,13 +21,6 @@ class Section:
     grids: Sequence[Grid] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
-
-
-def _grid(caption: str, rows: pl.DataFrame, down: Callable[[Row], str], across: str) -> Grid:
-    cells: dict[str, dict[str, Row]] = {}
-    for row in rows.iter_rows(named=True):
-        cells.setdefault(down(row), {})[label(row[across])] = row
-    return Grid(caption, [label(name) for name in rows[across].unique(maintain_order=True)], cells)
 
 
 def _cell_title(row: Row) -> str:
@@ -50,25 +35,25 @@ def _synthetic_grids(rows: pl.DataFrame) -> list[Grid]:
     context = max(rows["context"])
     rows = rows.filter(pl.col("model") != "oracle", context=context)
     return [
-        _grid(f"{label(name)} at context {context}", rows.filter(metric=name), _cell_title, "model")
+        grid(f"{label(name)} at context {context}", rows.filter(metric=name), _cell_title, "model")
         for name in ("skill", "excess_mse", "mse")
     ]
 
 
 def _generalization_grids(rows: pl.DataFrame) -> list[Grid]:
     own = rows.filter(pl.col("metric") != "mae", model=NETWORK)
-    return [_grid("Scores against n", own, lambda row: f"n = {row['n']:,}", "metric")]
+    return [grid("Scores against n", own, lambda row: f"n = {row['n']:,}", "metric")]
 
 
 def _real_grids(rows: pl.DataFrame) -> list[Grid]:
     rows, whole = rows.filter(metric="mse"), pl.col("column").is_null()
     return [
-        _grid("MSE in standard units", rows.filter(whole), _series_title, "model"),
-        _grid("MSE of each variable", rows.filter(~whole), _series_title, "model"),
+        grid("MSE in standard units", rows.filter(whole), _series_title, "model"),
+        grid("MSE of each variable", rows.filter(~whole), _series_title, "model"),
     ]
 
 
-_EXPERIMENTS: dict[str, tuple[str, str, Callable[[pl.DataFrame], list[Grid]]]] = {
+_EXPERIMENTS: dict[str, Presentation] = {
     "context": (
         "Error against context length",
         "Fresh series from the training prior, pooled over its values of d and q. The baselines "
@@ -111,7 +96,7 @@ def _divergences(rows: pl.DataFrame) -> Iterator[str]:
 
 def experiment_section(rows: pl.DataFrame, chart: bytes | None, notes: Sequence[str]) -> Section:
     title, text, grids = _EXPERIMENTS[rows["experiment"][0]]
-    filled = [grid for grid in grids(rows) if grid.rows]
+    filled = [one for one in grids(rows) if one.rows]
     return Section(title, text, chart, filled, notes=[*notes, *_divergences(rows)])
 
 

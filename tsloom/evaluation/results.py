@@ -25,6 +25,7 @@ SCHEMA = pl.Schema(
         "context": pl.Int64(),
         "horizon": pl.Int64(),
         "n": pl.Int64(),
+        "depth": pl.Int64(),
         "seed": pl.Int64(),
         "metric": pl.String(),
         "value": pl.Float64(),

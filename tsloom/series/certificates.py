@@ -4,15 +4,19 @@ J has one node for each time and variate. docs/maths.md defines the three coeffi
 """
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tsloom.checks import check_positive
 from tsloom.errors import InputError
+from tsloom.series.arma_filter import truncated_precision
 
 DEFAULT_BOUND = 3.0
+_UNIT_ROOT = 1 - 1e-12  # a computed root of exactly 1 can fall just short
+_ARMA_TOLERANCE = 1e-10  # on a row of J at unit noise
+_ARMA_MAX_TERMS = 2**17
 
 # A process holds a certificate when that coefficient is under its threshold.
 THRESHOLDS = {"contraction": 1.0, "alpha_log": 0.5, "alpha_log_steps": 0.5}
@@ -28,6 +32,12 @@ class Certificate(Generic[Value]):
     alpha_log_steps: Value  # bounds it over whole time steps; Theorem 4.4 needs this under 1/2
     contraction: Value  # the Wasserstein form; needs no bound, and is not Theorem 4.4's hypothesis
     bound: float
+    # Each coefficient is within this of its true value. 0, except with a moving average.
+    truncation_error: Value | float = 0.0
+
+    def holds(self, name: str) -> Any:
+        """Whether that coefficient is provably under its threshold: a bool, or [series]."""
+        return getattr(self, name) + self.truncation_error < THRESHOLDS[name]
 
 
 def precision_blocks(whitener: np.ndarray) -> np.ndarray:
@@ -72,6 +82,23 @@ def certify_var(
     return certify_blocks(precision_blocks(whitener), bound)
 
 
+def certify_arma(
+    ar: np.ndarray, ma: np.ndarray, noise_variance: np.ndarray, bound: float
+) -> Certificate[np.ndarray]:
+    """ar, ma: [series, lag], with every moving average invertible."""
+    influence, diagonal, error = (np.empty(len(ar)) for _ in range(3))
+    pending, terms = np.arange(len(ar)), 32 + ar.shape[1] + ma.shape[1]
+    while len(pending):
+        row, error[pending] = truncated_precision(ar[pending], ma[pending], terms)
+        influence[pending], diagonal[pending] = 2 * np.abs(row[:, 1:]).sum(axis=1), row[:, 0]
+        pending = pending[(error[pending] > _ARMA_TOLERANCE) & (terms < _ARMA_MAX_TERMS)]
+        terms *= 4
+    alpha_log, contraction = bound**2 * influence / noise_variance, influence / diagonal
+    # The true diagonal is at least 1, and at least the truncated one.
+    worst = error * np.maximum(bound**2 / noise_variance, (1 + contraction) / diagonal)
+    return Certificate(alpha_log, alpha_log, contraction, bound, worst)
+
+
 def spectral_radius(coefficients: np.ndarray) -> np.ndarray:
     """[series] from coefficients [series, lag, to, from]. A VAR is stationary under 1."""
     series, lags, d, _ = coefficients.shape
@@ -83,26 +110,40 @@ def spectral_radius(coefficients: np.ndarray) -> np.ndarray:
 
 
 def dobrushin(
-    coefficients: ArrayLike, noise_cov: ArrayLike = 1.0, bound: float = DEFAULT_BOUND
+    coefficients: ArrayLike,
+    noise_cov: ArrayLike = 1.0,
+    bound: float = DEFAULT_BOUND,
+    ma: ArrayLike = (),
 ) -> Certificate[float]:
-    """The exact certificate of one stationary AR or VAR process.
+    """The certificate of one stationary process: exact for AR and VAR, and bounded for ARMA.
 
     coefficients: [lag, to, from], lag 1 first; or [lag] for one variate.
     noise_cov: [d, d], or one variance for all variates.
     bound: B, where the two log coefficients describe the law restricted to |x| <= B.
+    ma: [lag], the weights of past noise, lag 1 first and added, as in statsmodels.
     """
     check_positive("bound", bound)
-    matrices = _lag_matrices("coefficients", coefficients)
+    matrices, average = _lag_matrices("coefficients", coefficients), _lag_matrices("ma", ma)
     covariance = _covariance(noise_cov, d=matrices.shape[1])
-    radius = spectral_radius(matrices[None])[0]
-    if radius >= 1:
+    if (radius := spectral_radius(matrices[None])[0]) >= _UNIT_ROOT:
         raise InputError(
             f"The process is not stationary (spectral radius {radius:.4g}), "
             "so it has no certificate."
         )
-    many = certify_var(matrices[None], covariance[None], bound)
+    if not average.any():
+        many = certify_var(matrices[None], covariance[None], bound)
+    elif matrices.shape[1] > 1 or average.shape[1] > 1:
+        raise InputError("ma is for one variate: a vector ARMA has no certificate here.")
+    elif (radius := spectral_radius(-average[None])[0]) >= _UNIT_ROOT:
+        raise InputError(
+            f"The moving average is not invertible (spectral radius {radius:.4g}). Give its "
+            "invertible form; with a root on the unit circle, it has no certificate."
+        )
+    else:
+        many = certify_arma(matrices.reshape(1, -1), average.reshape(1, -1), covariance[0], bound)
+    error = float(np.max(many.truncation_error))
     return Certificate(
-        float(many.alpha_log[0]), float(many.alpha_log_steps[0]), float(many.contraction[0]), bound
+        many.alpha_log.item(), many.alpha_log_steps.item(), many.contraction.item(), bound, error
     )
 
 
