@@ -9,7 +9,7 @@ from tsloom.lake.shards import write_shard
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.models.folders import build_network
-from tsloom.series.priors import PRIORS
+from tsloom.series.priors import PRIORS, Mixture
 from tsloom.series.streams import Stream
 
 ROOT = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ def make_dataset(
     folder, series, shard_size=None, prior=PRIORS["strong"], length=17, seed=0, split="train"
 ):
     folder, size = Location.of(folder), shard_size or series
-    stream = Stream(prior, length, seed, split)
+    stream = Stream(prior if isinstance(prior, Mixture) else Mixture.of(prior), length, seed, split)
     starts = range(0, series, size)
     return Dataset(folder, [write_shard(folder, stream, s, min(s + size, series)) for s in starts])
 

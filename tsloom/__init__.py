@@ -10,13 +10,25 @@ if TYPE_CHECKING:
     from tsloom.forecasting.interface import Forecast, Forecaster
     from tsloom.forecasting.neural import load
     from tsloom.series.certificates import Certificate, dobrushin
+    from tsloom.series.family import Draws, Family
 
 __version__ = "0.1.0"
-__all__ = ["Certificate", "Forecast", "Forecaster", "InputError", "dobrushin", "load"]
+__all__ = [
+    "Certificate",
+    "Draws",
+    "Family",
+    "Forecast",
+    "Forecaster",
+    "InputError",
+    "dobrushin",
+    "load",
+]
 
 # Resolved on first use, so that importing tsloom does not import torch.
 _HOMES = {
     "Certificate": "tsloom.series.certificates",
+    "Draws": "tsloom.series.family",
+    "Family": "tsloom.series.family",
     "Forecast": "tsloom.forecasting.interface",
     "Forecaster": "tsloom.forecasting.interface",
     "InputError": "tsloom.errors",

@@ -15,6 +15,7 @@ import typer
 
 from tsloom import __version__
 from tsloom.errors import InputError, TsloomError
+from tsloom_pipeline.certify_command import certify
 
 DEFAULT_LAKE = "data_lake"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -28,7 +29,10 @@ app = typer.Typer(
 )
 
 Source = Annotated[
-    str, typer.Argument(metavar="PRESET|FILE", help="smoke, quickstart, gpu, or a YAML file.")
+    str,
+    typer.Argument(
+        metavar="PRESET|FILE", help="smoke, quickstart, mixture, theory, gpu, or a YAML file."
+    ),
 ]
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[key=value]...", help="Such as train.steps=500.")
@@ -129,6 +133,36 @@ def config(source: Source, overrides: Overrides = None) -> None:
     from tsloom_pipeline.presets import load_config, to_yaml
 
     print(to_yaml(load_config(source, overrides or ())), end="")
+
+
+@app.command()
+def sample(
+    source: Source,
+    overrides: Overrides = None,
+    out: Annotated[Path, typer.Option(help="The PNG file to write.")] = Path("samples.png"),
+    series: Annotated[
+        int | None, typer.Option(min=1, max=48, help="Of each family. Default: 4, or 12 of one.")
+    ] = None,
+) -> None:
+    """Draw a sheet of sample series from a config's prior."""
+    from tsloom.evaluation.data_charts import sample_sheet
+    from tsloom_pipeline.presets import load_config
+
+    if out.suffix.lower() != ".png":
+        raise InputError(f"--out {out} must end in .png.")
+    config = load_config(source, overrides or ())
+    prior = config.data.mixture()
+    prior.check_feasible(config.data.family_section, config.series_length)
+    each = series or (12 if len(prior.families) == 1 else 4)
+    sheet = sample_sheet(prior, each, config.series_length, config.seed)
+    try:
+        out.write_bytes(sheet)
+    except OSError as error:
+        raise InputError(f"Cannot write --out {out}: {error.strerror}.") from error
+    print(out)
+
+
+app.command()(certify)
 
 
 @app.command()

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
 from tsloom.models.config import ModelConfig
-from tsloom.series.priors import MAX_LAGS, MAX_VARIATES, PRIORS, ARPrior
+from tsloom.series.family import MAX_LAGS, MAX_VARIATES
+from tsloom.series.priors import PRIORS, ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
+from tsloom_pipeline.mixtures import build_mixture
 
 BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
 
@@ -34,6 +36,7 @@ class PriorConfig:
     require: str | None = None
     bound: float | None = None
     burn_in: int | None = None
+    covariate_memory: tuple[float, float] | None = None
 
     def resolve(self) -> ARPrior:
         given = {item.name: getattr(self, item.name) for item in fields(ARPrior)}
@@ -50,9 +53,19 @@ class DataConfig(PriorConfig):
     validation_series: int = 512
     length: int | None = None  # null: train.context + 1
     shard_size: int | None = None  # series; null: about 8 million values
+    families: dict[str, dict[str, Any]] = field(default_factory=dict)  # empty: the AR prior alone
+
+    def mixture(self) -> Mixture:
+        return build_mixture(self.families or {"ar": {}}, self.resolve(), "data.families")
+
+    @property
+    def family_section(self) -> str:
+        """Where a family's settings are, with {} for its label."""
+        return "data.families.{}" if self.families else "data"
 
     def check(self, section: str) -> None:
         super().check(section)
+        self.mixture()
         check_between(f"{section}.series", self.series, 1, 10**12)
         check_between(f"{section}.validation_series", self.validation_series, 1, 10**7)
         if self.shard_size is not None:
@@ -128,6 +141,10 @@ class Config:
     evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
     generalization: GeneralizationConfig = field(default_factory=GeneralizationConfig)
     mlflow: MlflowConfig = field(default_factory=MlflowConfig)
+
+    @property
+    def series_length(self) -> int:
+        return self.data.length or self.train.context + 1
 
     def check(self) -> None:
         check_between("seed", self.seed, 0, 2**63 - 1)

@@ -34,7 +34,7 @@ def output_points(output: Published) -> Iterator[Point]:
 
 def headline_points(output: Published) -> Iterator[Point]:
     for line in output.manifest.details.get("headlines", []):
-        yield safe_key(*line["key"].split("/", 1)), 0, line["value"]
+        yield safe_key(*line["key"].split("/", 2)), 0, line["value"]
 
 
 def _result_points(row: Mapping[str, Any]) -> Iterator[Point]:
@@ -44,7 +44,7 @@ def _result_points(row: Mapping[str, Any]) -> Iterator[Point]:
         return
     if experiment == "unseen":
         where = [f"d{row['d']}_q{row['q']}"]
-    elif experiment == "real":
+    elif experiment in ("real", "families"):
         where = [row["dataset"]]
     elif experiment == "generalization":
         step = row["n"] or 0

@@ -107,7 +107,7 @@ def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:
     def changes(earlier: Published) -> list[str]:
         before, now = earlier.manifest.settings, stage.settings
         return [
-            f"{key}: {_brief(before.get(key))} -> {_brief(now.get(key))}"
+            f"{_short(key)}: {_brief(before.get(key))} -> {_brief(now.get(key))}"
             for key in sorted(before.keys() | now.keys())
             if before.get(key) != now.get(key)
         ]
@@ -121,6 +121,10 @@ def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:
         return ", ".join(changed[:3]) + more
     new = [source.name for source in stage.inputs.values() if not steps[source.name].cached]
     return f"{new[0]} changes" if new else "its inputs have changed"
+
+
+def _short(key: str) -> str:
+    return key.removeprefix("prior.families.").replace(".settings.", ".")
 
 
 def _brief(value: Any) -> str:

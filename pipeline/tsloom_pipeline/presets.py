@@ -46,7 +46,8 @@ def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
     merged = OmegaConf.create(_plain(asdict(Config())))
     try:
         for key, value in settings:
-            OmegaConf.update(merged, key, value, merge=False)
+            # An empty entry adds its label, and keeps what an earlier file set under it.
+            OmegaConf.update(merged, key, value, merge=value == {})
         tree = OmegaConf.to_container(merged, resolve=True)
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error

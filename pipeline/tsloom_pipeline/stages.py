@@ -9,8 +9,10 @@ from typing import Any
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.models.config import ModelConfig
+from tsloom.series.priors import Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.config import Config, TrainConfig, part_of
+from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
 from tsloom_tasks.evaluate_real import EvaluateReal, RealSpec
 from tsloom_tasks.evaluate_synthetic import EvaluateSynthetic, SuiteSpec
@@ -24,13 +26,17 @@ MAIN_TRAINING, REPORT = "pretrain-main", "report"
 
 def build_stages(config: Config) -> list[Stage[Any]]:
     data = config.data
-    length = data.length or config.train.context + 1
-    spec = DataSpec(data.resolve(), data.series, length, config.seed, "train")
-    series = Generate("generate-train", spec, {}, data.shard_size)
+    spec = DataSpec(data.mixture(), data.series, config.series_length, config.seed, "train")
+    series = Generate("generate-train", spec, {}, data.shard_size, data.family_section)
     held_out = replace(spec, series=data.validation_series, split="validation")
-    validation = Generate("generate-validation", held_out, {}, data.shard_size)
+    validation = Generate("generate-validation", held_out, {}, data.shard_size, data.family_section)
     model = _training(MAIN_TRAINING, config.model, config.train, "train", series, validation)
-    evaluations = [*_synthetic(config, model), *_real(config, model), *_generalization(config)]
+    evaluations = [
+        *_synthetic(config, model),
+        *_families(config, model),
+        *_real(config, model),
+        *_generalization(config),
+    ]
     inputs: dict[str, Stage[Any]] = {"data": series, "model": model}
     inputs |= {stage.name: stage for stage in evaluations}
     stages = _with_inputs(Report(REPORT, ReportSpec(), inputs))
@@ -62,7 +68,8 @@ def _synthetic(config: Config, model: Pretrain) -> list[Stage[Any]]:
     halved = [longest >> shift for shift in range(17) if shift == 0 or longest >> shift >= 8]
     contexts = tuple(sorted(set(settings.contexts or halved)))
     (fewest, d), (_, q) = prior.d, prior.q
-    unseen = ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
+    # In a mixture, another family may well have had these shapes.
+    unseen = () if config.data.families else ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
     suites = {
         "context": prior.shapes(),
         "unseen": unseen if settings.unseen is None else dict.fromkeys(settings.unseen),
@@ -78,6 +85,16 @@ def _synthetic(config: Config, model: Pretrain) -> list[Stage[Any]]:
         for name, cells in suites.items()
         if cells
     ]
+
+
+def _families(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    if not config.data.families:
+        return []
+    settings = config.evaluate
+    spec = FamiliesSpec(
+        config.data.mixture(), settings.series, config.train.context, settings.lags, config.seed
+    )
+    return [EvaluateFamilies("evaluate-families", spec, {"model": model})]
 
 
 def _real(config: Config, model: Pretrain) -> list[Stage[Any]]:
@@ -102,7 +119,7 @@ def _generalization(config: Config) -> list[Stage[Any]]:
     sizes, train = tuple(sorted(set(study.sizes))), study.train
 
     def series(name: str, count: int, split: str) -> Generate:
-        spec = DataSpec(prior, count, train.context + 1, config.seed, split)
+        spec = DataSpec(Mixture.of(prior), count, train.context + 1, config.seed, split)
         return Generate(name, spec, {}, config.data.shard_size, "generalization.data")
 
     validation = series("generate-n-validation", study.validation_series, "validation")

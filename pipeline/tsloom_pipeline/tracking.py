@@ -22,10 +22,12 @@ from tsloom_pipeline.metrics import Point, headline_points, output_points, safe_
 from tsloom_pipeline.plan import Step
 from tsloom_pipeline.presets import to_yaml
 from tsloom_pipeline.store import Store, without_password
+from tsloom_tasks.generate import CARD
 from tsloom_tasks.stage import flatten
 
 _IDENTITY = "tsloom.identity"
 _RETRY_SECONDS = 30
+_TAG_LENGTH = 8000  # the most that MLflow takes
 
 
 class Tracker:
@@ -78,6 +80,10 @@ class Tracker:
             self._log_points(self.run_id, headline_points(output))
             tags = {f"tsloom.input.{role}": value for role, value in manifest.inputs.items()}
             tags |= {"tsloom.fingerprint": manifest.fingerprint} | _code_tags(manifest.code)
+            if manifest.kind == "generate":  # MLflow shows this on the run's first page
+                tags["mlflow.note.content"] = (
+                    (output.folder / CARD).read_bytes().decode()[:_TAG_LENGTH]
+                )
             self._log_text(run_id, tags=tags)
             # Shards stay in the lake. The manifest identifies them, by checksum.
             names = [file.name for file in manifest.files if file.rows is None]

@@ -9,8 +9,9 @@ import types
 from collections.abc import Iterator, Mapping
 from dataclasses import is_dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
+from tsloom.checks import check_choice
 from tsloom.errors import InputError
 
 _NULLS = (None, "", "~", "null", "Null", "NULL", "None")
@@ -42,12 +43,15 @@ def assignments(
     """(dotted key, value) for each setting in a tree whose keys are nested, dotted or both."""
     for name, value in tree.items():
         key = f"{prefix}{name}"
-        kind = schema
-        for part in key.split("."):
-            kind = get_type_hints(kind).get(part) if is_dataclass(kind) else None
+        kind, parts = schema, key.split(".")
+        while parts and get_origin(kind) is not dict:
+            kind = get_type_hints(kind).get(parts[0]) if is_dataclass(kind) else None
+            del parts[0]
         if kind is None:
             raise _unknown(key, schema)
-        if not is_dataclass(kind):
+        if get_origin(kind) is dict:
+            yield from _entries(key, len(parts), value)
+        elif not is_dataclass(kind):
             yield key, value
         elif isinstance(value, Mapping):
             yield from assignments(schema, value, f"{key}.")
@@ -56,16 +60,53 @@ def assignments(
             raise InputError(f"{key} is a section. Set one of its keys, such as {key}.{example}.")
 
 
+def _entries(key: str, depth: int, value: Any) -> Iterator[tuple[str, Any]]:
+    """Inside a section of labelled entries, whose own keys are checked later, by their user.
+
+    depth: 0 at the section, 1 at an entry, and 2 at one of its settings.
+    """
+    if depth > 2:
+        raise InputError(
+            f"Unknown config key {key}. An entry's settings have no keys of their own."
+        )
+    if depth == 2:
+        yield key, value
+    elif isinstance(value, Mapping) and value:
+        for name, inner in value.items():
+            yield from _entries(f"{key}.{name}", depth + 1 + name.count("."), inner)
+    elif value in _NULLS or not value:
+        yield key, {} if depth else None
+    elif depth == 1:
+        raise InputError(f"{key} is a section. Set one of its keys, such as {key}.weight.")
+    else:  # a list of labels replaces the entries
+        yield key, None
+        for label in value if isinstance(value, list) else [value]:
+            if not isinstance(label, str):
+                raise InputError(
+                    f"{key} takes `label: {{settings}}` lines, with no dash before them."
+                )
+            yield from _entries(f"{key}.{label}", 1, None)
+
+
 def convert(kind: Any, value: Any, key: str = "") -> Any:
     if is_dataclass(kind) and isinstance(kind, type):
         hints, prefix = get_type_hints(kind), f"{key}." if key else ""
         return kind(**{name: convert(hints[name], value[name], prefix + name) for name in value})
-    if isinstance(kind, types.UnionType):
+    if get_origin(kind) in (Union, types.UnionType):
         return None if value in _NULLS else convert(get_args(kind)[0], value, key)
+    if get_origin(kind) is dict:
+        return dict(value or {})
     if get_origin(kind) is tuple:
         return _tuple(get_args(kind), value, key)
+    if kind not in (str, bool, int, float):
+        raise InputError(
+            f"{key} is a {kind}. A setting is an int, float, bool, str or a tuple of them."
+        )
     if isinstance(value, list | tuple | Mapping):
         raise InputError(f"{key} takes one value, not {value}.")
+    if kind is bool:
+        check_choice(key, str(value).lower(), ["true", "false"])
+        return str(value).lower() == "true"
     return str(value) if kind is str else _number(kind, str(value), key)
 
 

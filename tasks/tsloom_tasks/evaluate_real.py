@@ -61,7 +61,7 @@ class EvaluateReal(Stage[RealSpec]):
     def run(self, job: Job) -> Output:
         import polars as pl
 
-        from tsloom.evaluation.charts import real_chart
+        from tsloom.evaluation.charts import relative_chart
         from tsloom.evaluation.rolling import dataset_table
 
         spec = self.spec
@@ -83,7 +83,7 @@ class EvaluateReal(Stage[RealSpec]):
             )
             for name, columns in datasets.items()
         )
-        return publish_results(job.folder, results, real_chart, notes=notes)
+        return publish_results(job.folder, results, relative_chart, notes=notes)
 
 
 def _errors(

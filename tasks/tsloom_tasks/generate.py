@@ -1,18 +1,26 @@
-"""The generate stage: one Ray task a shard."""
+"""The generate stage: one Ray task a shard, and then the data set's card."""
 
+from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from tsloom.series.priors import ARPrior
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom.series.priors import Mixture
 from tsloom.series.streams import Stream
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.stage import Job, Output, Stage
 
+if TYPE_CHECKING:
+    from tsloom.lake.card import Tally
+
+CARD, CARD_CHART = "card.md", "certificates.png"
 _BLOCKS_PER_SHARD = 8
 
 
 @dataclass(frozen=True)
 class DataSpec:
-    prior: ARPrior
+    prior: Mixture
     series: int
     length: int
     seed: int
@@ -22,20 +30,20 @@ class DataSpec:
 @dataclass(frozen=True, eq=False)
 class Generate(Stage[DataSpec]):
     shard_size: int | None = None
-    section: str = "data"  # of the config, for messages
+    section: str = "data"  # of the config, for messages; {} stands for a family's label
 
     kind = "generate"
     revision = 1
     exact = True
 
     def preflight(self) -> list[str]:
-        self.spec.prior.check_feasible(self.section)
+        self.spec.prior.check_feasible(self.section, self.spec.length)
         return []
 
     def run(self, job: Job) -> Output:
-        from tsloom.lake.card import describe
+        from tsloom.evaluation.data_charts import certificate_chart
+        from tsloom.lake.card import Card
         from tsloom.lake.dataset import Dataset
-        from tsloom.lake.shards import write_shard
 
         spec = self.spec
         stream = Stream(spec.prior, spec.length, spec.seed, spec.split)
@@ -44,8 +52,23 @@ class Generate(Stage[DataSpec]):
             (job.folder, stream, start, min(start + size, spec.series))
             for start in range(0, spec.series, size)
         ]
-        shards = fan_out(write_shard, calls, job.advance)
+        shards, tallies = zip(*fan_out(_write, calls, job.advance), strict=True)
         # An earlier attempt with another shard size would leave the same series in twice.
         for name in set(job.folder.children()) - {shard.name for shard in shards}:
             (job.folder / name).remove()
-        return Output(shards, {"metrics": describe(Dataset(job.folder, shards))})
+
+        card = Card.of(Dataset(job.folder, shards), sum(tallies, Counter()))
+        files = [*shards, FileRecord.write(job.folder, CARD, card.markdown().encode())]
+        if chart := certificate_chart(card):
+            files.append(FileRecord.write(job.folder, CARD_CHART, chart))
+        details = {"metrics": card.metrics(), "table": card.table(), "notes": card.notes()}
+        return Output(files, details)
+
+
+def _write(folder: Location, stream: Stream, start: int, stop: int) -> tuple[FileRecord, "Tally"]:
+    from tsloom.lake.card import tally
+    from tsloom.lake.dataset import Dataset
+    from tsloom.lake.shards import write_shard
+
+    shard = write_shard(folder, stream, start, stop)
+    return shard, tally(Dataset(folder, [shard]))

@@ -7,6 +7,7 @@ from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord
 from tsloom.training.progress import Progress
 from tsloom_tasks.evaluate import CHART
+from tsloom_tasks.generate import CARD_CHART
 from tsloom_tasks.stage import Job, Output, Stage
 
 if TYPE_CHECKING:
@@ -74,18 +75,12 @@ def _training_section(training: Published) -> "Section":
 
 def _data_section(data: Published) -> "Section":
     from tsloom.evaluation.report import Section
-    from tsloom.series.certificates import THRESHOLDS
 
-    card, settings = data.manifest.details["metrics"], data.manifest.settings
-    facts = {"Draws that the prior rejected": f"{card['rejection_rate']:.1%}"}
-    for name, threshold in THRESHOLDS.items():
-        facts[name] = (
-            f"median {card[f'{name}/median']:.3g}; "
-            f"under {threshold:g} for {card[f'{name}/share_holding']:.1%} of series"
-        )
-    text = (
-        f"{settings['series']:,} series of {settings['length']:,} steps. Theorem 4.4 of Wu et al. "
-        "covers those with alpha_log_steps under 0.5. contraction under 1 is a weaker condition, "
-        "and is not that theorem's hypothesis."
+    card, settings, chart = data.manifest.details, data.manifest.settings, data.folder / CARD_CHART
+    return Section(
+        "Pretraining data",
+        f"{settings['series']:,} series of {settings['length']:,} steps.",
+        chart.read_bytes() if chart.exists() else None,
+        table=card["table"],
+        notes=card["notes"],
     )
-    return Section("Pretraining data", text, facts=facts)

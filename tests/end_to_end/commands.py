@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 TSLOOM = Path(sys.executable).with_name("tsloom")
+GUARD = Path(__file__).with_name("guard")
 
 
 class Command:
@@ -26,7 +27,7 @@ class Command:
             and name != "CI"
         }
         guard = {
-            "PYTHONPATH": str(Path(__file__).with_name("guard")),
+            "PYTHONPATH": str(GUARD),
             "GUARD_LOG": str(self._guard),
         }
         with self._out.open("w") as out, self._err.open("w") as err:

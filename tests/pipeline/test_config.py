@@ -6,6 +6,7 @@ import pytest
 from support import ROOT
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
+from tsloom.series.families import FAMILIES
 from tsloom_pipeline.pipeline import plan_pipeline
 from tsloom_pipeline.plan import Selection
 from tsloom_pipeline.presets import load_config, presets, to_yaml
@@ -35,6 +36,12 @@ def test_every_preset_plans_and_survives_a_round_trip(name, tmp_path):
         ("evaluate.files=[a.csv,/b.csv]", lambda c: c.evaluate.files, ("a.csv", "/b.csv")),
         ("generalization.sizes=[]", lambda c: c.generalization.sizes, ()),
         ("data.length=${train.steps}", lambda c: c.data.length, 60),
+        (
+            "data.families=[var,counts]",
+            lambda c: list(c.data.mixture().families),
+            ["var", "counts"],
+        ),
+        ("data.families.arma.p=2", lambda c: c.data.mixture().families["arma"].settings.p, (2, 2)),
         ("data.length=null", lambda c: c.data.length, None),
     ],
 )
@@ -61,6 +68,18 @@ def test_overrides_take_the_type_of_their_key(override, read, expected):
         ("data.d=[1,2", "Write a list as"),
         ("data.length=10", "data.length, with train.context=32, must be from 33"),
         ("data.require=alpha_log_steps", "lower data.scale"),
+        ("data.families=[armma]", "Did you mean arma?"),
+        ("data.families.arma.nois=1", "Did you mean noise?"),
+        ("data.families.arma=2", "such as data.families.arma.weight"),
+        ("data.families.arma.weight=-1", "data.families.arma.weight must be at least 0"),
+        ("data.families.arma.weight=0", "Every weight in data.families is 0"),
+        ("data.families.spikes.rate=2", "data.families.spikes.rate must be from 0 to 1"),
+        ("data.families.var.scale=50", "lower data.families.var.scale"),
+        ("data.families.bounded_field.alpha_log_steps=9", "must be at most 8.55"),
+        (
+            "data={require: contraction, families: [counts]}",
+            "counts has no certificate. Its values",
+        ),
         ("model.heads=3", "model.width (16) must be a multiple"),
         ("generalization.model.layers=-1", "generalization.model.layers must be"),
         ("evaluate.unseen=[4,3]", "a list of pairs"),
@@ -87,6 +106,15 @@ def test_files_extend_presets_and_each_other(tmp_path, encoding):
     config = load_config(str(tmp_path / "mine.yaml"), ["seed=4"])
     assert (config.seed, config.train.steps, config.model.width) == (4, 7, 16)
     assert config.mlflow.experiment == "été"
+
+
+def test_a_mixture_is_extended_entry_by_entry(tmp_path):
+    text = "extends: mixture\ndata:\n  bound: 2\n  families:\n    ar:\n    var: {weight: 0}\n"
+    (tmp_path / "mine.yaml").write_text(text)
+    families = load_config(str(tmp_path / "mine.yaml"), ["data.d=[4,5]"]).data.mixture().families
+    assert {component.family for component in families.values()} == set(FAMILIES) - {"var"}
+    assert (families["ar"].weight, families["seasonal_ar"].settings.d) == (3, (4, 5))
+    assert (families["arma"].settings.bound, families["nonlinear_ar"].settings.d) == (2, (1, 3))
 
 
 @pytest.mark.parametrize(
@@ -124,5 +152,9 @@ def test_workers_must_fit_on_nodes(need, mend):
 def test_the_manual_lists_every_key():
     manual = (ROOT / "docs" / "configuration.md").read_text()
     nested = ("generalization.data.", "generalization.model.", "generalization.train.")
-    keys = [key for key in flatten(asdict(load_config(None))) if not key.startswith(nested)]
+    keys = [
+        key
+        for key in ["data.families", *flatten(asdict(load_config(None)))]
+        if not key.startswith(nested)
+    ]
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -6,8 +6,8 @@ from scipy.signal import lfilter
 from statsmodels.tsa.arima_process import arma_acovf
 
 from tsloom.errors import InputError
-from tsloom.series import autoregressive
 from tsloom.series.priors import PRIORS
+from tsloom.series.recursion import has_radius_under
 
 
 def draw(prior, d, q, count=4000, length=8):
@@ -20,7 +20,7 @@ def test_the_stability_test_agrees_with_polynomial_roots(q):
     weights = np.random.default_rng(q).standard_normal((500, q)) / np.sqrt(q)
     expected = [np.abs(np.roots([1, *-row])).max() < 0.98 for row in weights]
     assert 0 < sum(expected) < 500
-    assert autoregressive.has_radius_under(weights, 0.98).tolist() == expected
+    assert has_radius_under(weights, 0.98).tolist() == expected
 
 
 def test_the_conditional_mean_follows_the_recorded_coefficients():
@@ -37,9 +37,8 @@ def test_the_conditional_mean_follows_the_recorded_coefficients():
 
 def test_burn_in_makes_the_first_steps_stationary():
     weights = np.tile([[[1.2], [-0.3]]], (40_000, 1, 1))
-    values, _ = autoregressive.simulate(
-        np.random.default_rng(0), weights, np.full(40_000, 0.5), length=3, burn_in=100
-    )
+    parameters = {"coefficients": weights, "noise_variance": np.full(40_000, 0.5)}
+    values, _ = PRIORS["strong"].simulate(np.random.default_rng(0), parameters, length=3)
     sample = (values[:, 0, :1] * values[:, 0]).mean(axis=0)
     np.testing.assert_allclose(sample, arma_acovf([1, -1.2, 0.3], [1], 3, sigma2=0.5), rtol=0.03)
 

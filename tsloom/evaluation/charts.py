@@ -21,11 +21,11 @@ STYLES = {
     "gradient_descent_50": ("#009E73", "-"),
     "gradient_descent_100": ("#E69F00", "-."),
     "persistence": ("#CC79A7", "-"),
-    ORACLE: ("#BBBBBB", "-"),
+    ORACLE: ("#6A3D9A", "-"),
 }
 OTHER_STYLE = ("#56B4E9", "-")
 _DRAWING = threading.Lock()  # stages run on threads, and matplotlib's text layout is shared
-_PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
+PLAIN_NUMBER = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
 def panels(count: int, per_row: int = 3, height: float = 3.5) -> tuple[Figure, list[Axes]]:
@@ -137,7 +137,7 @@ def generalization_chart(results: pl.DataFrame) -> bytes:
     return png(figure)
 
 
-def real_chart(results: pl.DataFrame) -> bytes:
+def relative_chart(results: pl.DataFrame) -> bytes:
     rows = results.filter(
         pl.col("column").is_null(), pl.col("model") != "persistence", metric="relative_mse"
     )
@@ -156,7 +156,7 @@ def real_chart(results: pl.DataFrame) -> bytes:
     panel.set_yticks(range(len(datasets)), datasets, parse_math=False)
     panel.set(xscale="log", xlabel="One-step MSE over persistence's (lower is better)")
     panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    panel.xaxis.set_major_formatter(_PLAIN_NUMBER)
+    panel.xaxis.set_major_formatter(PLAIN_NUMBER)
     panel.xaxis.set_minor_locator(NullLocator())
     panel.invert_yaxis()
     return png(figure)

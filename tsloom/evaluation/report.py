@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -19,7 +19,7 @@ class Section:
     text: str
     chart: bytes | None = None
     grids: Sequence[Grid] = ()
-    facts: Mapping[str, str] = field(default_factory=dict)
+    table: Sequence[Sequence[str]] = ()  # plain text, with the header first
     notes: Sequence[str] = ()
 
 
@@ -56,7 +56,7 @@ def _real_grids(rows: pl.DataFrame) -> list[Grid]:
 _EXPERIMENTS: dict[str, Presentation] = {
     "context": (
         "Error against context length",
-        "Fresh series from the training prior, pooled over its values of d and q. The baselines "
+        "Fresh series from the AR prior, pooled over its values of d and q. The baselines "
         "are told q. Bayes is also told the prior, the noise variance and the units; MOIRAI is "
         "told nothing.",
         _synthetic_grids,
@@ -65,6 +65,13 @@ _EXPERIMENTS: dict[str, Presentation] = {
         "Unseen d and q",
         "More variates, more lags, or both, than any pretraining series had.",
         lambda rows: _synthetic_grids(rows.filter(~POOLED)),
+    ),
+    "families": (
+        "Each family of the mixture",
+        "Fresh series of each family, scored against the observed next value. No Bayes forecast is "
+        "known here. The oracle is the true conditional mean, which no model can reach; the linear "
+        "baselines see every variate, and fit an intercept.",
+        lambda rows: [grid("MSE", rows.filter(metric="mse"), _series_title, "model")],
     ),
     "generalization": (
         "Generalization against n",

@@ -25,7 +25,7 @@ _BLOCKS = 20
 
 @dataclass(frozen=True)
 class Origins:
-    past: np.ndarray  # [origin, 1, context]
+    past: np.ndarray  # [origin, variate, context]
     truth: np.ndarray  # [origin]
 
 

@@ -57,7 +57,7 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
     own = results.filter(model=NETWORK)
     found = []
     for row in _at_longest_context(own.filter(POOLED, experiment="context")):
-        found.append(headline("seen", f"Training range, context {row['context']}", row))
+        found.append(headline("seen", f"AR prior {row['dataset']}, context {row['context']}", row))
     for row in _at_longest_context(own.filter(~POOLED, experiment="unseen")):
         d, q = row["d"], row["q"]
         found.append(headline(f"d{d}_q{q}", f"{label(row['group'])} (d {d}, q {q})", row))
@@ -65,9 +65,12 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
     n = pl.col("n")
     for row in curve.filter((n == n.min()) | (n == n.max())).iter_rows(named=True):
         found.append(headline(f"n{row['n']}", f"Small model, n = {row['n']:,}", row))
-    real = own.filter(pl.col("column").is_null(), experiment="real", metric="relative_mse")
-    for row in real.iter_rows(named=True):
-        found.append(headline(row["dataset"], f"Real series: {row['dataset']}", row))
+    whole = own.filter(pl.col("column").is_null(), metric="relative_mse")
+    for experiment, kind in (("families", "Family"), ("real", "Real series")):
+        for row in whole.filter(experiment=experiment).iter_rows(named=True):
+            found.append(
+                headline(f"{experiment}/{row['dataset']}", f"{kind}: {row['dataset']}", row)
+            )
     return found
 
 

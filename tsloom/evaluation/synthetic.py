@@ -13,7 +13,7 @@ from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
 from tsloom.forecasting.naive import Mean, Persistence
 from tsloom.seeds import generator
-from tsloom.series.draws import Draws
+from tsloom.series.family import Draws
 from tsloom.series.priors import ARPrior
 
 _SERIES_PER_CHUNK = 1024
@@ -49,12 +49,15 @@ class Cell:
             "least_squares": LeastSquares(self.q),
             "gradient_descent_50": GradientDescent(self.q, steps=50),
             "gradient_descent_100": GradientDescent(self.q, steps=100),
-            BAYES: Bayes(self.q, self.prior, draws.noise_variance),
+            BAYES: Bayes(
+                self.q, self.prior, draws.noise_variance, draws.parameters.get("covariate_memory")
+            ),
         }
 
 
 def _errors(models: Mapping[str, Forecaster], draws: Draws, contexts: Sequence[int]) -> Errors:
     pasts = [draws.values[..., -1 - context : -1] for context in contexts]
+    assert draws.conditional_mean is not None
     truth = draws.conditional_mean[:, -1:]
     misses = {
         name: np.concatenate([model.predict(past).mean for past in pasts], axis=1) - truth

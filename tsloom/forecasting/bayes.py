@@ -23,6 +23,7 @@ class Bayes(LinearForecaster):
 
     prior: ARPrior
     noise_variance: float | np.ndarray = 1.0  # or [series]
+    covariate_memory: np.ndarray | None = None  # [series, covariate]; a certificate depends on it
 
     def _weights(self, regression: Regression) -> np.ndarray:
         series, features = regression.moment.shape
@@ -40,6 +41,9 @@ class Bayes(LinearForecaster):
     ) -> np.ndarray:
         """The average of the draws from N(mean, root root') that pass the prior's test."""
         series, features = mean.shape
+        told = {"noise_variance": noise}
+        if self.covariate_memory is not None:
+            told["covariate_memory"] = self.covariate_memory
         total, kept = np.zeros_like(mean), np.zeros(series)
         chunk = max(1, 2**22 // (_DRAWS_PER_ROUND * features * features))
         for number in range(_MAX_ROUNDS):
@@ -51,10 +55,9 @@ class Bayes(LinearForecaster):
                     (_DRAWS_PER_ROUND // 2, features)
                 )
                 draws = mean[rows, None] + np.concatenate([half, -half]) @ root[rows].swapaxes(1, 2)
-                passed = self.prior.accepts(
-                    draws.reshape(-1, self.lags, features // self.lags),
-                    noise[rows].repeat(_DRAWS_PER_ROUND),
-                ).reshape(len(rows), -1)
+                candidates = {name: v[rows].repeat(_DRAWS_PER_ROUND, 0) for name, v in told.items()}
+                candidates["coefficients"] = draws.reshape(-1, self.lags, features // self.lags)
+                passed = self.prior.accepts(candidates).reshape(len(rows), -1)
                 total[rows] += np.einsum("sd,sdf->sf", passed, draws)
                 kept[rows] += passed.sum(axis=1)
         # With no draw kept, the data say less than the prior's test does: its mean is near 0.

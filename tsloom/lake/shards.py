@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
-from tsloom.series.draws import Draws
+from tsloom.series.family import Draws
 from tsloom.series.streams import Stream
 
 FORMAT_VERSION = 1
@@ -26,11 +27,14 @@ SCHEMA = pa.schema(
         ("conditional_mean", pa.list_(pa.float32())),
         ("coefficients", pa.list_(pa.list_(pa.float64()))),
         ("noise_variance", pa.float64()),
+        ("parameters", pa.string()),
         ("attempts", pa.int64()),
         ("alpha_log", pa.float64()),
         ("alpha_log_steps", pa.float64()),
         ("contraction", pa.float64()),
         ("bound", pa.float64()),
+        ("truncation_error", pa.float64()),
+        ("no_certificate", pa.string()),
     ]
 )
 _FLOAT_LEAVES = ["values.list.element.list.element", "conditional_mean.list.element"]
@@ -46,24 +50,36 @@ def _nested(array: np.ndarray) -> pa.Array:
 
 
 def _rows(indices: np.ndarray, draws: Draws) -> pa.Table:
-    series, q, d = draws.coefficients.shape
-    certificate = draws.certificate
-    columns = {
+    series, d, _ = draws.values.shape
+    columns: dict[str, Any] = {
         "index": indices,
-        "family": pa.repeat("ar", series),
-        "d": np.full(series, d),
-        "q": np.full(series, q),
-        "values": _nested(draws.values),
-        "conditional_mean": _nested(draws.conditional_mean),
-        "coefficients": _nested(draws.coefficients),
-        "noise_variance": draws.noise_variance,
-        "attempts": draws.attempts,
-        "alpha_log": certificate.alpha_log,
-        "alpha_log_steps": certificate.alpha_log_steps,
-        "contraction": certificate.contraction,
-        "bound": np.full(series, certificate.bound),
+        "family": draws.family,
+        "d": d,
+        "q": draws.q,
+        "values": _nested(draws.values.astype(np.float32, copy=False)),
+        "attempts": 1 if draws.attempts is None else draws.attempts,
+        "no_certificate": draws.no_certificate,
+        **(vars(draws.certificate) if draws.certificate else {}),
     }
-    return pa.table(columns, schema=SCHEMA)
+    if draws.conditional_mean is not None:
+        columns["conditional_mean"] = _nested(draws.conditional_mean.astype(np.float32, copy=False))
+
+    # An AR's parameters have typed columns. JSON holds any others, whatever their names and shapes.
+    rest = {name: np.asarray(values) for name, values in draws.parameters.items()}
+    if np.shape(rest.get("coefficients", ())) == (series, draws.q, d):
+        columns["coefficients"] = _nested(rest.pop("coefficients"))
+    if np.shape(rest.get("noise_variance", 0)) == (series,):
+        columns["noise_variance"] = rest.pop("noise_variance")
+    if rest:
+        each = zip(*(values.tolist() for values in rest.values()), strict=True)
+        columns["parameters"] = [json.dumps(dict(zip(rest, row, strict=True))) for row in each]
+
+    def column(field: pa.Field) -> Any:
+        given = columns.get(field.name)
+        is_scalar = given is None or np.isscalar(given)
+        return pa.repeat(pa.scalar(given, field.type), series) if is_scalar else given
+
+    return pa.table([column(field) for field in SCHEMA], schema=SCHEMA)
 
 
 def shard_name(start: int, stop: int) -> str:
@@ -82,13 +98,17 @@ def write_shard(folder: Location, stream: Stream, start: int, stop: int) -> File
 
 
 def _encode(stream: Stream, start: int, stop: int) -> bytes:
-    about = {"format_version": FORMAT_VERSION, "max_variates": stream.prior.d[1], **asdict(stream)}
+    about = {
+        "format_version": FORMAT_VERSION,
+        "max_variates": stream.prior.max_variates,
+        **asdict(stream),
+    }
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         SCHEMA.with_metadata({METADATA_KEY: json.dumps(about)}),
         compression="zstd",
-        use_dictionary=["family"],
+        use_dictionary=["family", "no_certificate"],
         use_byte_stream_split=_FLOAT_LEAVES,
         write_page_checksum=True,  # without it, a flipped byte reads back as wrong data
     ) as writer:

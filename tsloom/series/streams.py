@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.seeds import generator
-from tsloom.series.draws import Draws
-from tsloom.series.priors import ARPrior
+from tsloom.series.family import Draws
+from tsloom.series.priors import Mixture
 
 _VALUES_PER_BLOCK = 2**20
 
@@ -19,14 +19,14 @@ class Stream:
     Series are simulated together in blocks of a fixed size, each from its own address.
     """
 
-    prior: ARPrior
+    prior: Mixture
     length: int
     seed: int
     split: str  # train, validation and test share no randomness
 
     @property
     def block_size(self) -> int:
-        fits = _VALUES_PER_BLOCK // (self.prior.d[1] * self.length)
+        fits = _VALUES_PER_BLOCK // (self.prior.max_variates * self.length)
         return min(4096, 2 ** max(4, fits.bit_length() - 1))
 
     def block(self, number: int) -> Iterator[tuple[np.ndarray, Draws]]:

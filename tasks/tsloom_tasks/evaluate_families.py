@@ -1,0 +1,67 @@
+"""Evaluation on fresh series of each family in a mixture: one Ray task a family."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.lake.storage import Location
+from tsloom.series.priors import Mixture
+from tsloom_tasks.evaluate import publish_results
+from tsloom_tasks.fan_out import fan_out
+from tsloom_tasks.pretrain import model_folder
+from tsloom_tasks.stage import Job, Output, Stage
+
+
+@dataclass(frozen=True)
+class FamiliesSpec:
+    prior: Mixture
+    series: int  # of each family
+    context: int
+    lags: int
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class EvaluateFamilies(Stage[FamiliesSpec]):
+    """Input: `model`."""
+
+    kind = "evaluate"
+    revision = 1
+
+    def preflight(self) -> list[str]:
+        self.spec.prior.check_feasible("data.families.{}", self.spec.context + 1)
+        return []
+
+    def run(self, job: Job) -> Output:
+        import polars as pl
+
+        from tsloom.evaluation.charts import relative_chart
+        from tsloom.evaluation.results import table
+        from tsloom.evaluation.rolling import score
+
+        spec, model = self.spec, model_folder(job.inputs["model"])
+        labels = sorted(spec.prior.families)
+        errors = fan_out(_errors, [(model, label, spec) for label in labels], job.advance)
+        results = pl.concat(
+            table(
+                score([one]),
+                experiment="families",
+                dataset=label,
+                context=spec.context,
+                horizon=1,
+                seed=spec.seed,
+            )
+            for label, one in zip(labels, errors, strict=True)
+        )
+        return publish_results(job.folder, results, relative_chart)
+
+
+def _errors(model: Location, label: str, spec: FamiliesSpec) -> dict[str, np.ndarray]:
+    from tsloom.evaluation.families import family_errors
+    from tsloom.evaluation.rolling import baselines
+    from tsloom.evaluation.scores import NETWORK
+    from tsloom.forecasting.neural import load
+
+    models = {NETWORK: load(model), **baselines(spec.lags)}
+    component = spec.prior.families[label]
+    return family_errors(models, label, component, spec.series, spec.context, spec.seed)

@@ -1,0 +1,120 @@
+"""What every family must do, alone and in a mixture."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tsloom
+from support import ROOT, make_dataset
+from tsloom.lake.card import Card, tally
+from tsloom.series.certified import CertifiedFamily
+from tsloom.series.families import FAMILIES
+from tsloom.series.priors import Component, Mixture
+
+CERTIFIED = [name for name, family in FAMILIES.items() if issubclass(family, CertifiedFamily)]
+
+
+def mixture(**weights):
+    return Mixture({name: Component(FAMILIES[name](), name, w) for name, w in weights.items()})
+
+
+def draw(name, count, length=24):
+    return list(mixture(**{name: 1}).draw(np.random.default_rng(0), count, length))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_shard_holds_the_parameters_and_a_certificate_or_the_reason(name, tmp_path):
+    FAMILIES[name]().check(name)
+    mixture(**{name: 1}).check_feasible("{}", 17)
+    rows = pl.from_arrow(make_dataset(tmp_path, 50, prior=mixture(**{name: 1})).read(0, 50))
+    assert set(rows["family"]) == {name}
+    certificate = rows.select("alpha_log", "alpha_log_steps", "contraction", "bound")
+    nulls = set(certificate.null_count().row(0)), rows["no_certificate"].null_count()
+    assert nulls == (({0}, 50) if name in CERTIFIED else ({50}, 0))
+    row = rows.row(0, named=True)
+    typed = {key for key in ("coefficients", "noise_variance") if row[key] is not None}
+    assert typed | set(json.loads(row["parameters"] or "{}")) == set(draw(name, 1)[0].parameters)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "bounded_field"])
+def test_nothing_in_the_past_predicts_what_the_conditional_mean_misses(name):
+    groups = draw(name, 3000)
+    target = np.concatenate([draws.values[:, 0] for draws in groups])
+    last_variate = np.concatenate([draws.values[:, -1] for draws in groups])
+    mean = np.concatenate([draws.conditional_mean for draws in groups])
+    miss = (target - mean)[:, 2:]
+    assert 0.05 < miss.var() < 0.95 * target.var()
+    for known in (1, mean[:, 2:], target[:, 1:-1], target[:, :-2], abs(last_variate[:, 1:-1])):
+        products = (miss * known).mean(axis=1)
+        assert abs(products.mean()) < 4 * products.std() / np.sqrt(len(products))
+
+
+@pytest.mark.parametrize("name", CERTIFIED)
+def test_a_certificate_can_be_required(name):
+    family = replace(FAMILIES[name](), require="contraction")
+    if "d" in family.orders:
+        family = replace(family, d=(2, 2), q=(1, 2))
+    groups = list(family.draw(np.random.default_rng(0), 40, 16))
+    assert max(draws.certificate.contraction.max() for draws in groups) < 1
+
+
+@pytest.mark.parametrize("name", ["var", "arma", "gaussian_process", "bounded_field"])
+def test_a_hopeless_family_names_a_setting_that_it_has(name):
+    family = replace(FAMILIES[name](), require="alpha_log_steps", bound=90.0)
+    if name == "bounded_field":
+        family = replace(family, alpha_log_steps=(1.0, 2.0))
+    with pytest.raises(tsloom.InputError, match=rf"keeps \d+ of .*lower here\.{family.weaken[1]}"):
+        family.check_feasible("here", 32)
+
+
+def test_a_mixture_keeps_its_weights_and_its_card_counts_them(tmp_path):
+    data = make_dataset(tmp_path / "a", 5000, 1500, prior=mixture(ar=3, counts=1, arma=1))
+    reordered = make_dataset(tmp_path / "b", 5000, prior=mixture(arma=1, counts=1, ar=3))
+    assert data.read(0, 5000).equals(reordered.read(0, 5000))
+
+    rows, card = pl.from_arrow(data.read(0, 5000)), Card.of(data, tally(data))
+    counts, figures, ar = Counter(rows["family"]), card.metrics(), rows.filter(family="ar")
+    assert counts == pytest.approx({"ar": 3000, "counts": 1000, "arma": 1000}, rel=0.1)
+    assert {name: figures[f"{name}/series"] for name in counts} == counts
+    assert figures["ar/rejection_rate"] == pytest.approx(1 - 1 / ar["attempts"].mean())
+    assert figures["ar/contraction/median"] == pytest.approx(ar["contraction"].median())
+    assert figures["ar/contraction/share_holding"] == pytest.approx((ar["contraction"] < 1).mean())
+    assert "counts/contraction/median" not in figures
+    assert "counts has no certificate. Its values are counts" in card.markdown()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda n, t: tsloom.Draws(np.zeros((n, t))), "values must have shape"),
+        (lambda n, t: tsloom.Draws(np.zeros((n, 2, t))), "max_variates=1"),
+        (lambda n, t: tsloom.Draws(np.full((n, 1, t), np.nan)), "not all finite"),
+        (lambda n, t: tsloom.Draws(np.zeros((n + 1, 1, t))), "drew 3 series when asked for 2"),
+        (lambda n, t: tsloom.Draws(np.zeros((n, 1, t)), {"a": 1.0}), "parameter a must have"),
+        (lambda n, t: tsloom.Draws(np.random.default_rng().random((n, 1, t))), "same seed"),
+        (lambda n, t: np.zeros((n, 1, t)), "must yield tsloom.Draws"),
+    ],
+)
+def test_a_faulty_family_is_refused(make, message):
+    @dataclass(frozen=True)
+    class Faulty(tsloom.Family):
+        def draw(self, rng, count, length):
+            yield make(count, length)
+
+    with pytest.raises(tsloom.InputError, match=message):
+        Mixture({"mine": Component(Faulty(), "mine")}).check_feasible("{}", 9)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "ar"])
+def test_the_manual_lists_every_setting(name):
+    manual = (ROOT / "docs" / "families.md").read_text().splitlines()
+    (line,) = [line for line in manual if line.startswith(f"| `{name}` |")]
+    shared = {"require", "bound", "burn_in"}
+    if name == "seasonal_ar":
+        shared |= {item.name for item in fields(FAMILIES["ar"])}
+    own = {item.name for item in fields(FAMILIES[name])} - shared
+    assert {setting for setting in own if f"`{setting}`" not in line} == set()

@@ -1,0 +1,113 @@
+"""Gaussian families: each draws parameters until they pass its tests, and certifies them."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tsloom.checks import check_choice, check_positive
+from tsloom.errors import InputError
+from tsloom.series.certificates import DEFAULT_BOUND, THRESHOLDS, Certificate
+from tsloom.series.family import Draws, Family, Parameters, by_shape
+
+Shape = Mapping[str, int]  # such as d and q, and always `length`
+
+LEAST_ACCEPTANCE = 1e-3
+
+
+@dataclass(frozen=True, kw_only=True)
+class CertifiedFamily(Family):
+    require: str = "none"  # or the certificate that every series must hold
+    bound: float = DEFAULT_BOUND
+
+    # How to make the family's dependence weaker: a verb, and the setting that it applies to.
+    weaken: ClassVar[tuple[str, str]] = ("lower", "scale")
+
+    @property
+    @abstractmethod
+    def orders(self) -> dict[str, tuple[int, int]]:
+        """The ranges of whole numbers that shape the parameters. Rejection leaves them uniform."""
+
+    @abstractmethod
+    def propose(self, rng: np.random.Generator, count: int, shape: Shape) -> Parameters: ...
+
+    @abstractmethod
+    def certify(self, parameters: Parameters, length: int) -> Certificate[np.ndarray]: ...
+
+    @abstractmethod
+    def simulate(
+        self, rng: np.random.Generator, parameters: Parameters, length: int
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Values [series, variate, time], and the target's conditional mean [series, time]."""
+
+    def is_stable(self, parameters: Parameters) -> np.ndarray:
+        return np.ones(len(next(iter(parameters.values()))), dtype=bool)
+
+    def cost(self, shape: Shape) -> int:
+        """About how many numbers it takes to test one draw."""
+        return (shape.get("q", 1) + 1) * shape.get("d", 1) ** 2
+
+    @property
+    def max_variates(self) -> int:
+        return self.orders.get("d", (1, 1))[1]
+
+    def check(self, section: str) -> None:
+        check_choice(f"{section}.require", self.require, ["none", *THRESHOLDS])
+        check_positive(f"{section}.bound", self.bound)
+
+    def check_feasible(self, section: str, length: int = 2) -> None:
+        """At the corners of the ranges, where acceptance is lowest."""
+        for corner in itertools.product(*map(set, self.orders.values())):
+            shape = dict(zip(self.orders, corner, strict=True)) | {"length": length}
+            self._accepted(np.random.default_rng(0), 40, shape, section)
+
+    def accepts(self, parameters: Parameters, length: int = 2) -> np.ndarray:
+        """[series]: whether each process passes the tests."""
+        passed = self.is_stable(parameters)
+        if self.require != "none" and passed.any():
+            stable = {name: values[passed] for name, values in parameters.items()}
+            passed[passed] = self.certify(stable, length).holds(self.require)
+        return passed
+
+    def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
+        for shape, size in by_shape(rng, count, self.orders):
+            parameters, attempts = self._accepted(rng, size, shape | {"length": length})
+            values, mean = self.simulate(rng, parameters, length)
+            certificate = self.certify(parameters, length)
+            yield Draws(values, parameters, mean, certificate, shape.get("q"), attempts)
+
+    def _accepted(
+        self, rng: np.random.Generator, count: int, shape: Shape, section: str = "data"
+    ) -> tuple[Parameters, np.ndarray]:
+        """The first `count` draws that pass, and the attempts that each took."""
+        largest = max(16, 2**21 // self.cost(shape))
+        patience = min(20_000, 8 * largest)  # draws before an acceptance rate is believed
+        kept, positions = [], []
+        tried = found = 0
+        while found < count:
+            if tried >= patience and found < LEAST_ACCEPTANCE * tried:
+                raise InputError(self._advice(shape, found, tried, section))
+            size = min((count - found) * (tried + 1) // (found + 1) + 16, largest)
+            proposed = self.propose(rng, size, shape)
+            passed = np.flatnonzero(self.accepts(proposed, shape["length"]))
+            kept.append({name: values[passed] for name, values in proposed.items()})
+            positions.append(tried + passed)
+            tried, found = tried + size, found + len(passed)
+        parameters = {name: np.concatenate([k[name] for k in kept])[:count] for name in kept[0]}
+        return parameters, np.diff(np.concatenate(positions)[:count], prepend=-1)
+
+    def _advice(self, shape: Shape, found: int, tried: int, section: str) -> str:
+        verb, setting = self.weaken
+        mends = [f"{verb} {section}.{setting} (now {getattr(self, setting)})"]
+        if self.require.startswith("alpha_log"):
+            mends.append(f"lower {section}.bound (now {self.bound})")
+        if self.require != "none":
+            mends.append(f"set {section}.require=none")
+        where = ", ".join(f"{name}={shape[name]}" for name in self.orders)
+        return (
+            f"The prior keeps {found} of {tried:,} draws at {where}, under one in "
+            f"{1 / LEAST_ACCEPTANCE:,.0f}. To loosen it, {', or '.join(mends)}."
+        )

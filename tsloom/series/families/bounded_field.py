@@ -1,0 +1,94 @@
+"""A Gaussian field restricted to [-B, B]: the law that the log coefficients describe.
+
+The density of a whole series is proportional to exp(-x'Jx / 2) inside the box. Clipping an AR path
+would not give this law; Gibbs sampling does.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.checks import check_between, check_range
+from tsloom.errors import InputError
+from tsloom.series.certificates import Certificate, certify_blocks
+from tsloom.series.certified import CertifiedFamily, Shape
+from tsloom.series.family import Parameters
+
+_MAX_CONTRACTION = 0.95
+_TOLERANCE = 1e-7  # of any value's distance from the exact law, as a share of the box
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundedField(CertifiedFamily):
+    """J is the identity within a step, and `couplings` [series, lag, later, earlier] across."""
+
+    d: tuple[int, int] = (1, 2)
+    q: tuple[int, int] = (1, 2)
+    alpha_log_steps: tuple[float, float] = (0.1, 0.49)  # the dial; Theorem 4.4 needs under 0.5
+
+    weaken = ("lower", "alpha_log_steps")
+
+    def check(self, section: str) -> None:
+        super().check(section)
+        check_range(f"{section}.d", self.d, 1, 32)
+        check_range(f"{section}.q", self.q, 1, 16)
+        check_between(f"{section}.bound", self.bound, 0.01, 100)
+        check_range(f"{section}.alpha_log_steps", self.alpha_log_steps, 0)
+        if self.alpha_log_steps[1] > (most := _MAX_CONTRACTION * self.bound**2):
+            raise InputError(
+                f"{section}.alpha_log_steps must be at most {most:g} with bound {self.bound:g}, "
+                f"or the sampler may not mix. Lower it, or raise {section}.bound."
+            )
+
+    def check_feasible(self, section: str, length: int = 2) -> None:
+        if length <= 2 * self.q[1]:  # then no step has all its neighbours
+            raise InputError(
+                f"{section}.q={self.q[1]} needs series of over {2 * self.q[1]} steps, not "
+                f"{length}. Lower it, or raise data.length."
+            )
+        super().check_feasible(section, length)
+
+    @property
+    def orders(self) -> dict[str, tuple[int, int]]:
+        return {"d": self.d, "q": self.q}
+
+    def propose(self, rng: np.random.Generator, count: int, shape: Shape) -> Parameters:
+        couplings = rng.standard_normal((count, shape["q"], shape["d"], shape["d"]))
+        unscaled = 2 * self.bound**2 * np.abs(couplings).sum(axis=(1, 2, 3))
+        wanted = rng.uniform(*self.alpha_log_steps, count)
+        return {"couplings": couplings * (wanted / unscaled)[:, None, None, None]}
+
+    def certify(self, parameters: Parameters, length: int) -> Certificate[np.ndarray]:
+        series, _, d, _ = parameters["couplings"].shape
+        same_step = np.broadcast_to(np.eye(d), (series, 1, d, d))
+        return certify_blocks(np.concatenate([same_step, parameters["couplings"]], 1), self.bound)
+
+    def simulate(
+        self, rng: np.random.Generator, parameters: Parameters, length: int
+    ) -> tuple[np.ndarray, None]:
+        """The mean given the past alone is an integral over the whole future, and is not known."""
+        from scipy.special import ndtr, ndtri
+
+        couplings = parameters["couplings"]
+        series, q, d, _ = couplings.shape
+        field = np.zeros((series, d, q + length + q))  # the zero margins pull on nothing
+        for _ in range(self._sweeps(parameters, length)):
+            # Steps more than q apart are independent given the rest, so they are drawn together.
+            for first in range(q + 1):
+                times = np.arange(q + first, q + length, q + 1)
+                centre = np.zeros((series, d, len(times)))
+                for lag, block in enumerate(couplings.swapaxes(0, 1), start=1):
+                    centre -= block @ field[..., times - lag]
+                    centre -= block.swapaxes(1, 2) @ field[..., times + lag]
+                share = rng.uniform(ndtr(-self.bound - centre), ndtr(self.bound - centre))
+                field[..., times] = centre + ndtri(share)
+        inside = np.nextafter(np.float32(self.bound), np.float32(0))  # rounding must not leave it
+        return field[..., q:-q].astype(np.float32).clip(-inside, inside), None
+
+    def _sweeps(self, parameters: Parameters, length: int) -> int:
+        """Each sweep shrinks the Wasserstein distance from the law by the contraction or more."""
+        contraction = self.certify(parameters, length).contraction.max()
+        if contraction >= 1:
+            raise InputError(f"Gibbs sampling needs a contraction under 1, not {contraction:.3g}.")
+        return math.ceil(math.log(_TOLERANCE) / math.log(max(contraction, _TOLERANCE)))

@@ -1,0 +1,62 @@
+"""Appendix E.2: the target is a two-layer ReLU network of the last q values, plus noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tsloom.checks import check_between, check_positive, check_range
+from tsloom.series.family import MAX_LAGS, MAX_VARIATES, Draws, Family, by_shape
+
+
+@dataclass(frozen=True)
+class NonlinearAR(Family):
+    """The mean is the sum over units of outer * relu(inner . past).
+
+    `inner` is [series, unit, lag, variate], lag 1 first. Covariates are independent N(0, 1).
+    """
+
+    d: tuple[int, int] = (1, 3)
+    q: tuple[int, int] = (1, 3)
+    units: int = 8
+    scale: float = 2.0
+    max_gain: float = 0.95  # of the target's own lags; under 1, the process cannot explode
+    noise: tuple[float, float] = (1.0, 1.0)
+    burn_in: int = 100
+
+    no_certificate = "Its law is not Gaussian, so no precision matrix describes its dependence."
+
+    def check(self, section: str) -> None:
+        check_range(f"{section}.d", self.d, 1, MAX_VARIATES)
+        check_range(f"{section}.q", self.q, 1, MAX_LAGS)
+        check_between(f"{section}.units", self.units, 1, 256)
+        check_positive(f"{section}.scale", self.scale)
+        check_between(f"{section}.max_gain", self.max_gain, 0.01, 0.999)
+        check_range(f"{section}.noise", self.noise, 1e-12, 1e12)
+        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+
+    @property
+    def max_variates(self) -> int:
+        return self.d[1]
+
+    def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
+        for shape, series in by_shape(rng, count, {"d": self.d, "q": self.q}):
+            d, q = shape["d"], shape["q"]
+            inner = rng.standard_normal((series, self.units, q, d)) / np.sqrt(q * d)
+            outer = rng.standard_normal((series, self.units)) * self.scale / np.sqrt(self.units)
+            # Whichever units are on, a lag's slope lies between the sums of its two signs' parts.
+            slopes = outer[..., None] * inner[..., 0]
+            gain = np.maximum(slopes.clip(min=0).sum(1), -slopes.clip(max=0).sum(1)).sum(axis=1)
+            inner[..., 0] *= np.minimum(1, self.max_gain / gain)[:, None, None]
+            variance = rng.uniform(*self.noise, series)
+
+            path = rng.standard_normal((series, q + self.burn_in + length, d))
+            path[..., 0] *= np.sqrt(variance)[:, None]
+            mean = np.zeros(path.shape[:2])
+            weights = inner[:, :, ::-1].reshape(series, self.units, -1)  # oldest lag first
+            for step in range(q, path.shape[1]):
+                hidden = weights @ path[:, step - q : step].reshape(series, -1, 1)
+                mean[:, step] = (outer * hidden[..., 0].clip(min=0)).sum(axis=1)
+                path[:, step, 0] += mean[:, step]
+            parameters = {"inner": inner, "outer": outer, "noise_variance": variance}
+            yield Draws(path[:, -length:].swapaxes(1, 2), parameters, mean[:, -length:], q=q)

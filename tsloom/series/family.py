@@ -1,0 +1,77 @@
+"""What a family of processes is. docs/families.md shows how to add one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from tsloom.series.certificates import Certificate
+
+Parameters = Mapping[str, np.ndarray]  # each [series, ...]
+
+MAX_VARIATES = 256
+MAX_LAGS = 128
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Series of one shape, with the truth about them. Variate 0 is the target."""
+
+    values: np.ndarray  # [series, variate, time]
+    parameters: Parameters = field(default_factory=dict)
+    conditional_mean: np.ndarray | None = None  # [series, time], of the target given the past
+    certificate: Certificate[np.ndarray] | None = None
+    q: int | None = None  # lags, where the family has an order
+    attempts: np.ndarray | None = None  # [series], draws it took to pass the tests; None: one
+    family: str | None = None  # set by a mixture, as is the next
+    no_certificate: str | None = None
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self.parameters["coefficients"]
+
+    @property
+    def noise_variance(self) -> np.ndarray:
+        return self.parameters["noise_variance"]
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """A distribution over processes. Its dataclass fields are its settings in YAML."""
+
+    # Why its series have no certificate, where they have none.
+    no_certificate: ClassVar[str] = "The family does not compute one."
+    # Raise it when the same settings would give other series, so that stored ones are redone.
+    revision: ClassVar[int] = 1
+
+    @property
+    def max_variates(self) -> int:
+        return 1
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
+        """`count` series in all, in a group for each shape, with `rng` as the only randomness."""
+
+    def check(self, section: str) -> None:  # noqa: B027 (optional)
+        """Raise an InputError for a setting out of range. `section` is the config's key."""
+
+    def check_feasible(self, section: str, length: int = 2) -> None:  # noqa: B027
+        """Raise an InputError if drawing would fail, or take too long."""
+
+
+def by_shape(
+    rng: np.random.Generator, count: int, ranges: Mapping[str, tuple[int, int]]
+) -> Iterator[tuple[dict[str, int], int]]:
+    """Draw whole numbers uniformly from the ranges: each combination, and how often it came up."""
+    ends = np.array(list(ranges.values()))
+    drawn = rng.integers(ends[:, 0], ends[:, 1], size=(count, len(ends)), endpoint=True)
+    for shape, size in zip(*np.unique(drawn, axis=0, return_counts=True), strict=True):
+        yield dict(zip(ranges, shape.tolist(), strict=True)), int(size)
+
+
+def log_uniform(
+    rng: np.random.Generator, ends: tuple[float, float], size: int | tuple[int, ...]
+) -> np.ndarray:
+    return np.exp(rng.uniform(np.log(ends[0]), np.log(ends[1]), size))

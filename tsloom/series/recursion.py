@@ -1,0 +1,41 @@
+"""Scalar autoregressions, many at a time. Weights are [series, lag], lag 1 first."""
+
+import numpy as np
+
+
+def has_radius_under(weights: np.ndarray, radius: float) -> np.ndarray:
+    """[series], by the Schur-Cohn test: no eigenvalues needed."""
+    weights = weights / radius ** np.arange(1, weights.shape[1] + 1)
+    stable = np.ones(len(weights), dtype=bool)
+    while weights.shape[1]:
+        stable &= np.abs(weights[:, -1]) < 1
+        reflection = np.where(stable, weights[:, -1], 0.0)[:, None]
+        head = weights[:, :-1]
+        weights = (head + reflection * head[:, ::-1]) / (1 - reflection**2)
+    return stable
+
+
+# Time comes first below, so that each step of a recursion is one contiguous operation.
+
+
+def lagged_sum(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """y[t] = sum of weights[i] inputs[t - 1 - i], for inputs [time, series] that are 0 before."""
+    total = np.zeros_like(inputs)
+    for lag, weight in enumerate(np.ascontiguousarray(weights.T), start=1):
+        total[lag:] += weight * inputs[:-lag]
+    return total
+
+
+def autoregress(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
+    """x[t] = drive[t] + sum of weights[i] x[t - 1 - i], for drive [time, series], from rest."""
+    lags = weights.shape[1]
+    oldest_first = np.ascontiguousarray(weights.T[::-1])
+    path = np.concatenate([np.zeros((lags, drive.shape[1])), drive])
+    for step in range(len(drive)):
+        path[step + lags] += (oldest_first * path[step : step + lags]).sum(axis=0)
+    return path[lags:]
+
+
+def last_steps(path: np.ndarray, length: int) -> np.ndarray:
+    """The end of [..., time, series] as float32 [series, ..., time], without the burn-in."""
+    return np.ascontiguousarray(np.moveaxis(path[..., -length:, :], -1, 0), dtype=np.float32)
