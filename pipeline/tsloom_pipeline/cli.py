@@ -1,5 +1,6 @@
 """The `tsloom` command. Each command imports what it needs, so that --help answers at once."""
 
+import io
 import json
 import os
 import shlex
@@ -213,6 +214,8 @@ def _interrupt(number: int, _frame: object) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+        sys.stdout.reconfigure(encoding="utf-8")  # a bare locale, as under cron
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, _interrupt)

@@ -56,7 +56,8 @@ class DataConfig(PriorConfig):
     families: dict[str, dict[str, Any]] = field(default_factory=dict)  # empty: the AR prior alone
 
     def mixture(self) -> Mixture:
-        return build_mixture(self.families or {"ar": {}}, self.resolve(), "data.families")
+        base = replace(self.resolve(), test_noise=None)  # which must not change the data's key
+        return build_mixture(self.families or {"ar": {}}, base, "data.families")
 
     @property
     def family_section(self) -> str:

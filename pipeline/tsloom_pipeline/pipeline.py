@@ -1,6 +1,5 @@
 """One run of the pipeline, from a config to published stages and their MLflow runs."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,9 +10,10 @@ from tsloom.errors import InputError
 from tsloom.lake.layout import Lake, Published
 from tsloom.lake.storage import Location
 from tsloom_pipeline import terminal
+from tsloom_pipeline.claims import Claim, exclusive
 from tsloom_pipeline.config import Config
-from tsloom_pipeline.plan import RUN, Selection, Step, make_plan
-from tsloom_pipeline.runner import Runner, StageError
+from tsloom_pipeline.plan import RUN, Selection, Step, make_plan, select
+from tsloom_pipeline.runner import Runner
 from tsloom_pipeline.stages import MAIN_TRAINING, REPORT, build_stages
 from tsloom_pipeline.store import Store, without_password
 from tsloom_pipeline.tracking import Tracker
@@ -78,41 +78,27 @@ def run_pipeline(
     address: str | None = None,
 ) -> Outcome:
     store = Store.locate(config.mlflow, lake)
-    plan = plan_pipeline(config, lake, selection)
-    work = [step for step in plan if step.action == RUN]
+    stages = [step.stage for step in plan_pipeline(config, lake, selection)]
+    claim, selected = Claim.of(lake, stages), select(stages, selection)
+    claim.check_writable()
     with ExitStack() as stack:
+        notice = "Waiting for another run of this pipeline on the same lake."
+        stack.enter_context(exclusive(claim.lock, lambda: terminal.err.print(notice)))
+        plan = make_plan(stages, Lake(lake), selection)  # the other run may have done the work
+        work = [step for step in plan if step.action == RUN]
         bars = stack.enter_context(terminal.Bars(work))
         cpus = 0
         if work:
-            _check_writable(lake)
             bars.status("Starting Ray")
             cpus = stack.enter_context(connect(address, [step.stage.need for step in work]))
         bars.status("Opening MLflow")
-        tracker = Tracker(store, name, config, plan, terminal.warn)
+        tracker = Tracker(store, name, config, plan, claim.lake_id(), terminal.warn)
         bars.status(None)
-        try:
+        if selection.force:
+            claim.begin_forced(selected, {step.stage.name: step.generation for step in plan})
+        with tracker.closing():
             outputs = Runner(plan, [bars, tracker], slots=cpus).run()
-        except StageError as error:
-            tracker.close("FAILED", error.step)
-            raise
-        except BaseException:
-            tracker.close("KILLED")
-            raise
-        tracker.close("FINISHED")
-    mlflow = {
-        "tracking_uri": without_password(store.uri),
-        "run_id": tracker.run_id,
-        "url": tracker.url,
-    }
-    return Outcome(plan, outputs, mlflow)
-
-
-def _check_writable(lake: Location) -> None:
-    if lake.is_local:
-        try:
-            Path(lake.path).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=lake.path).close()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to the lake {lake}: {error.strerror}. Give another with --lake."
-            ) from error
+        if selection.force:
+            claim.end_forced(selected)
+    link = {"tracking_uri": without_password(store.uri), "run_id": tracker.run_id}
+    return Outcome(plan, outputs, link | {"url": tracker.url})

@@ -1,5 +1,6 @@
 """Deciding which stages run, and why. Reads the lake and changes nothing."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.lake.layout import Lake, Published
 from tsloom.lake.storage import Location
+from tsloom_pipeline.claims import Claim
 from tsloom_tasks.stage import KINDS, Stage
 
 RUN, CACHED, SKIP = "run", "cached", "skip"
@@ -36,13 +38,16 @@ class Step:
 
 
 def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) -> list[Step]:
-    selected = _select(stages, selection)
+    selected = select(stages, selection)
+    targets = Claim.of(lake.root, stages).forced_targets(selected)
     steps: dict[str, Step] = {}
     for stage in stages:
         latest = lake.latest(stage.kind, stage.key)
         reason = _outdated(stage, latest, steps) if latest else _why_new(stage, lake, steps)
-        if not reason and selection.force and stage.name in selected:
-            reason = "forced"
+        if latest and not reason and selection.force and stage.name in selected:
+            # Repeating an interrupted --force goes on with it, and does not start over.
+            redone = latest.manifest.generation >= targets.get(stage.name, math.inf)
+            reason = "" if redone else "forced"
         if latest and not reason:
             generation = latest.manifest.generation
             steps[stage.name] = Step(stage, CACHED, "up to date", generation, latest.folder, latest)
@@ -58,7 +63,7 @@ def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) ->
     return list(steps.values())
 
 
-def _select(stages: Sequence[Stage[Any]], selection: Selection) -> set[str]:
+def select(stages: Sequence[Stage[Any]], selection: Selection) -> set[str]:
     if selection.only and selection.start:
         raise InputError("Give --only or --from, not both.")
     flag = "--only" if selection.only else "--from"

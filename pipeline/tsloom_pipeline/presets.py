@@ -12,6 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
+from tsloom.lake.storage import expand_home
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.typed import assignments, convert
 
@@ -68,7 +69,7 @@ def _plain(value: Any) -> Any:
 
 
 def _find(source: str, beside: Path) -> Path:
-    file = beside / Path(source).expanduser()
+    file = beside / expand_home(source)
     if source in presets():
         return presets()[source]
     if file.is_file():

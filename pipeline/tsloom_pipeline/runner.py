@@ -3,19 +3,16 @@
 import queue
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Protocol
-
-import filelock
 
 from tsloom.errors import DamagedFileError, TsloomError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import MANIFEST, Manifest
 from tsloom.training.progress import Progress
+from tsloom_pipeline.claims import exclusive
 from tsloom_pipeline.code_version import code_version
 from tsloom_pipeline.plan import RUN, Step
 from tsloom_tasks.stage import Job
@@ -29,7 +26,9 @@ class StageError(TsloomError):
     def __init__(self, step: Step, cause: BaseException) -> None:
         reason = str(cause) if isinstance(cause, TsloomError) else repr(cause)[:300]
         if isinstance(cause, DamagedFileError):
-            reason += " Rebuild the stage that holds it with --only STAGE --force."
+            inputs = step.stage.inputs.values()
+            holder = next((source.name for source in inputs if source.key in reason), "STAGE")
+            reason += f" Rebuild it with --only {holder} --force."
         super().__init__(f"Stage {step.stage.name} failed. {reason}")
         self.step = step
 
@@ -119,9 +118,12 @@ class Runner:
 
 def _publish(step: Step, job: Job) -> Published:
     stage = step.stage
-    with _exclusive(step):
+    # Different pipelines can share a stage.
+    with exclusive(step.folder.parent / ".lock"):
         if (step.folder / MANIFEST).exists():  # another driver finished it while this one waited
             return Published(step.folder, Manifest.read(step.folder))
+        for source in job.inputs.values():
+            _verify(source)
         began = time.monotonic()
         output = stage.run(job)
         manifest = Manifest(
@@ -142,13 +144,8 @@ def _publish(step: Step, job: Job) -> Published:
     return Published(step.folder, manifest)
 
 
-@contextmanager
-def _exclusive(step: Step) -> Iterator[None]:
-    """One driver at a time in a stage's folder. The lock dies with its process."""
-    if not step.folder.is_local:
-        yield
-        return
-    lock = Path(step.folder.path).with_name(".lock")
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(lock):
-        yield
+def _verify(source: Published) -> None:
+    """Shards are left to their readers, which check each page."""
+    for file in source.manifest.files:
+        if file.rows is None:
+            file.read(source.folder)

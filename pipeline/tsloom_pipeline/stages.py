@@ -8,6 +8,7 @@ from typing import Any
 
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
+from tsloom.lake.storage import expand_home
 from tsloom.models.config import ModelConfig
 from tsloom.series.priors import Mixture
 from tsloom.training.config import Execution, Recipe
@@ -147,11 +148,11 @@ def _named_files(
     """Each file under its stem, numbered where two share one."""
     folders = [Path()]
     if data_dir is not None:
-        folders.append(Path(data_dir).expanduser())
+        folders.append(expand_home(data_dir))
         if not folders[-1].is_dir():
             raise InputError(f"data_dir: there is no folder {data_dir}. Check the path.")
     paths: dict[str, Path] = {}
-    for path in dict.fromkeys(_locate(Path(file).expanduser(), folders) for file in files):
+    for path in dict.fromkeys(_locate(expand_home(file), folders) for file in files):
         name, number = path.stem, 1
         while name in paths or name in taken:
             number += 1

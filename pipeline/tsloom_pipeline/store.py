@@ -2,6 +2,9 @@
 
 import logging
 import os
+import re
+import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 UI_PORT = 5000
 _SQLITE = "sqlite:///"
+_OURS = "tsloom.created"  # tags an experiment whose artifacts lie beside the database
 _PRIVATE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "1",
@@ -50,6 +54,11 @@ class Store:
             )
         elif uri.startswith(_SQLITE):
             uri = _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute())
+        if uri.startswith(_SQLITE) and (found := re.search(r"%[0-9a-fA-F]{2}|\?", uri)):
+            raise InputError(
+                f"MLflow would read the {found[0]!r} in {uri} as part of a URL. "
+                "Rename that folder, or set mlflow.tracking_uri to another place."
+            )
         return cls(uri, config.experiment)
 
     @property
@@ -81,7 +90,9 @@ class Store:
             # Processes that create one database at the same time crash.
             with filelock.FileLock(self.database.with_suffix(".lock")):
                 artifacts = self.database.with_name("artifacts").as_uri()
-                return self._experiment(MlflowClient(self.uri), artifacts)
+                opened = self._experiment(MlflowClient(self.uri), artifacts)
+                _follow_move(self.database, artifacts)
+                return opened
         except Exception as error:
             shown = without_password(self.uri)
             reason = str(error).splitlines()[0].replace(self.uri, shown)[:200]
@@ -94,8 +105,31 @@ class Store:
     ) -> tuple["MlflowClient", str]:
         found = client.get_experiment_by_name(self.experiment)
         if found is None:
-            tags = {"mlflow.experimentKind": "custom_model_development"}
+            tags = {"mlflow.experimentKind": "custom_model_development", _OURS: "true"}
             return client, client.create_experiment(self.experiment, artifacts, tags)
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return client, found.experiment_id
+
+
+def _follow_move(database: Path, artifacts: str) -> None:
+    """MLflow stores absolute paths, so a moved or copied lake would write to its old place.
+
+    Its API cannot change them.
+    """
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        moved = connection.execute(
+            "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags "
+            "USING (experiment_id) WHERE key = ? AND artifact_location != ?",
+            (_OURS, artifacts),
+        ).fetchall()
+        for experiment, old in moved:
+            connection.execute(
+                "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) "
+                "WHERE experiment_id = ?",
+                (old, artifacts, experiment),
+            )
+            connection.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
+                (artifacts, experiment),
+            )

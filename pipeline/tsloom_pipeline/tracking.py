@@ -21,6 +21,7 @@ from tsloom_pipeline.config import Config
 from tsloom_pipeline.metrics import Point, headline_points, output_points, safe_key, training_points
 from tsloom_pipeline.plan import Step
 from tsloom_pipeline.presets import to_yaml
+from tsloom_pipeline.runner import StageError
 from tsloom_pipeline.store import Store, without_password
 from tsloom_tasks.generate import CARD
 from tsloom_tasks.stage import flatten
@@ -37,6 +38,7 @@ class Tracker:
         name: str,
         config: Config,
         plan: Sequence[Step],
+        lake_id: str,
         warn: Callable[[str], None],
     ) -> None:
         self.store, self._warn = store, warn
@@ -45,7 +47,7 @@ class Tracker:
         self._last_steps: dict[str, dict[str, int]] = {}  # by run id, then metric
         self._open: set[str] = set()
         self._paths = {step.stage.name: str(step.folder) for step in plan}
-        self._identity = digest(self._paths)
+        self._identity = digest([lake_id, *((s.stage.key, s.generation) for s in plan)])
 
         parent = self._find(_IDENTITY, self._identity)
         self.run_id: str = parent[0].info.run_id if parent else self._create_parent(name, config)
@@ -64,7 +66,7 @@ class Tracker:
 
     def started(self, step: Step) -> None:
         with self._tolerant():
-            self._child(step)
+            self._complete.discard(self._child(step))  # its files were deleted, and are made again
 
     def advanced(self, step: Step, done: int, total: int, training: Progress) -> None:
         if training.history and time.monotonic() > self._retry_at:
@@ -92,8 +94,20 @@ class Tracker:
                 self._log_files(self.run_id, output, names)
             self._end(run_id, "FINISHED")
 
-    def close(self, status: str, failed: Step | None = None) -> None:
-        """status: FINISHED, FAILED or KILLED."""
+    @contextmanager
+    def closing(self) -> Iterator[None]:
+        """Ends the open runs with a status that says how the work ended."""
+        try:
+            yield
+        except StageError as error:
+            self._close("FAILED", error.step)
+            raise
+        except BaseException:
+            self._close("KILLED")
+            raise
+        self._close("FINISHED")
+
+    def _close(self, status: str, failed: Step | None = None) -> None:
         with self._tolerant():
             culprit = failed and self._children.get(failed.stage.name)
             for run_id in list(self._open - {self.run_id}):

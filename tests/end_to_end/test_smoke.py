@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
 import sys
@@ -86,7 +87,7 @@ def test_results_cover_every_experiment_with_intervals(first):
 
 def test_the_report_is_self_contained_and_escapes_names(first):
     page = Path(first.json["report"]).read_text()
-    assert page.count("data:image/png;base64,") == 5
+    assert page.count("data:image/png;base64,") == 6
     assert all(
         link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
@@ -176,6 +177,21 @@ def test_the_ui_serves_the_runs_on_loopback(first, folder):
     assert (ui.listening, ui.calls_out, ui.survivors) == ({"127.0.0.1"}, "", [])
 
 
+def test_a_moved_lake_keeps_its_runs_and_two_drivers_mend_it_once(first, folder, tmp_path):
+    before = tsloom(folder, *SMOKE).json
+    shutil.copytree(folder / "data_lake", tmp_path / "moved")
+    originals = set((folder / "data_lake").rglob("*"))
+    shutil.rmtree(tmp_path / "moved" / "report")
+    drivers = [Command(folder, *SMOKE, "--lake", tmp_path / "moved") for _ in range(2)]
+    statuses = [driver.wait().stages["report"]["status"] for driver in drivers]
+    assert sorted(statuses) == ["cached", "ran"]
+    assert {driver.json["mlflow"]["run_id"] for driver in drivers} == {before["mlflow"]["run_id"]}
+    _, parent, children = mlflow_runs(drivers[0].json)
+    assert {run.info.status for run in (parent, *children.values())} == {"FINISHED"}
+    assert parent.info.artifact_uri.startswith((tmp_path / "moved").as_uri())
+    assert set((folder / "data_lake").rglob("*")) == originals
+
+
 def test_mistakes_exit_2_before_any_work(tmp_path):
     for arguments, message in [
         (["run", "smoek"], "Did you mean smoke?"),
@@ -190,7 +206,7 @@ def test_mistakes_exit_2_before_any_work(tmp_path):
         assert (refused.code, refused.stdout, refused.survivors) == (2, "", [])
         assert message in refused.stderr
         assert len(refused.stderr.splitlines()) <= 2
-        assert list(tmp_path.glob("data_lake/*")) == []
+        assert list(tmp_path.glob("data_lake/[a-z]*")) == []
 
 
 CLUSTER = """

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -8,12 +8,12 @@ from statsmodels.tsa.ar_model import AutoReg
 from tsloom.evaluation.scores import score
 from tsloom.evaluation.synthetic import Cell
 from tsloom.forecasting.bayes import Bayes
-from tsloom.forecasting.linear import GradientDescent, LeastSquares
+from tsloom.forecasting.linear import GradientDescent, LeastSquares, LinearForecaster
 from tsloom.series.priors import PRIORS
 
 
-def scores(prior, d, q, context, series, models=None):
-    errors = Cell(PRIORS[prior], d, q, series, seed=0).errors(models or {}, [context])
+def scores(prior, d, q, context, series):
+    errors = Cell(PRIORS[prior], d, q, series, seed=0).errors({}, [context])
     return {(row.model, row.metric): row for row in score([errors])}
 
 
@@ -76,6 +76,15 @@ def test_truncated_bayes_equals_a_truncated_normal_for_ar1():
     np.testing.assert_allclose(got, expected, atol=0.04)
 
 
-def test_on_the_dobrushin_prior_bayes_beats_ridge():
-    got = scores("dobrushin", 2, 2, 16, 1000, {"ridge": Bayes(2, PRIORS["strong"])})
-    assert got["ridge", "excess_mse"].low > 0.03
+@pytest.mark.parametrize("prior", [PRIORS["dobrushin"], replace(PRIORS["strong"], max_radius=0.4)])
+def test_on_a_prior_that_rejects_much_bayes_beats_ridge(prior):
+    @dataclass(frozen=True)
+    class Ridge(LinearForecaster):
+        def _weights(self, regression):
+            return np.linalg.solve(regression.gram + 4 * np.eye(4), regression.moment[..., None])[
+                ..., 0
+            ]
+
+    errors = Cell(prior, 2, 2, 1000, seed=0).errors({"ridge": Ridge(2)}, [16])
+    excess = next(r for r in score([errors]) if (r.model, r.metric) == ("ridge", "excess_mse"))
+    assert excess.low > 0.03

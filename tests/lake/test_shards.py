@@ -64,6 +64,7 @@ def test_a_damaged_shard_is_named(tmp_path, damage):
         data.groups(0, 400)
     with pytest.raises(DamagedFileError, match=shard.name):
         data.shards[1].read(data.folder)
+    assert make_dataset(tmp_path, 400, 200).shards == data.shards  # writing again mends it
 
 
 def test_a_folder_is_visible_only_once_it_has_a_manifest(tmp_path):

@@ -6,6 +6,7 @@ from tsloom.errors import InputError
 from tsloom.lake.layout import Lake
 from tsloom.lake.manifest import FileRecord, Manifest
 from tsloom.lake.storage import Location
+from tsloom_pipeline.claims import Claim
 from tsloom_pipeline.plan import RUN, Selection, make_plan
 from tsloom_pipeline.presets import load_config
 from tsloom_pipeline.stages import build_stages
@@ -53,6 +54,7 @@ def lake(tmp_path):
         ("data.shard_size=100", set()),
         ("mlflow.experiment=other", set()),
         ("data.d=[1,3]", set()),
+        ("data.test_noise=2", {"evaluate-context", "evaluate-unseen", "report"}),
         ("evaluate.lags=3", {"evaluate-real", "report"}),
         ("evaluate.unseen=[[5,5]]", {"evaluate-unseen", "report"}),
         ("train.steps=61", {"pretrain-main", *AFTER_MODEL}),
@@ -109,6 +111,24 @@ def test_a_forced_stage_outdates_later_ones_only_if_its_output_differs(lake, con
     after = plan(lake)
     assert (after["pretrain-main"].generation, (before / "output").exists()) == (2, True)
     assert running(after) == expected
+
+
+def test_an_interrupted_force_goes_on_and_a_finished_one_starts_over(lake):
+    forced = plan(lake, force=True)
+    claim = Claim.of(lake.root, [step.stage for step in forced.values()])
+    claim.begin_forced(set(forced), {name: step.generation for name, step in forced.items()})
+    done = {
+        name: step for name, step in forced.items() if step.stage.kind in ("generate", "pretrain")
+    }
+    publish(lake, done)
+    assert running(plan(lake, force=True)) == set(forced) - set(done)
+    claim.end_forced(set(forced))
+    assert running(plan(lake, force=True)) == set(forced)
+
+
+def test_stray_files_in_the_lake_are_ignored(lake):
+    (lake.root / "pretrain" / "notes.txt").write_bytes(b"mine")
+    assert "pretrain-main" in running(plan(lake, "train.steps=61"))
 
 
 def test_deleted_shards_are_rebuilt_without_retraining(lake):

@@ -122,9 +122,17 @@ def test_a_loss_that_stays_non_finite_stops_and_keeps_the_last_good_checkpoint(
     assert np.isfinite(kept.predict(np.random.default_rng(0).random((1, 2, 16))).mean).all()
 
 
+def test_a_run_that_ends_on_non_finite_steps_is_not_published(run, tmp_path, monkeypatch):
+    spoil_batches(monkeypatch, range(20, 24), overflow)
+    with pytest.raises(DivergedError, match="step-000000015"):
+        run(tmp_path)
+
+
 def test_a_few_bad_batches_are_skipped(run, tmp_path, monkeypatch):
     spoil_batches(monkeypatch, [7, 8, 9, 10], overflow)
-    assert np.isfinite(losses(run(tmp_path))[0]).all()
+    trained = run(tmp_path)
+    assert np.isfinite(losses(trained)[0]).all()
+    assert trained.progress.curve("skipped_steps")[-1] == (24, 4)
     assert all(w.isfinite().all() for w in load_file(tmp_path / "model/model.safetensors").values())
 
 

@@ -3,6 +3,7 @@
 import io
 import math
 import threading
+import warnings
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -50,6 +51,7 @@ def png(figure: Figure) -> bytes:
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
     buffer = io.BytesIO()
     with _DRAWING:
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the tables have the name
         figure.savefig(buffer, format="png", dpi=110, metadata={"Software": None})
     return buffer.getvalue()
 
@@ -167,7 +169,7 @@ def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> bytes:
     for (name, points), (colour, _) in zip(
         curves.items(), (OTHER_STYLE, STYLES[NETWORK]), strict=True
     ):
-        steps, losses = zip(*points, strict=True)
+        steps, losses = [step for step, _ in points], [loss for _, loss in points]
         panel.plot(steps, losses, color=colour, marker="o", markersize=2, label=name)
     panel.set(xlabel="Step", ylabel="One-step MSE")
     return png(figure)

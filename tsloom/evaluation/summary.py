@@ -65,9 +65,10 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
     n = pl.col("n")
     for row in curve.filter((n == n.min()) | (n == n.max())).iter_rows(named=True):
         found.append(headline(f"n{row['n']}", f"Small model, n = {row['n']:,}", row))
-    whole = own.filter(pl.col("column").is_null(), metric="relative_mse")
+    whole = own.filter(pl.col("column").is_null())
     for experiment, kind in (("families", "Family"), ("real", "Real series")):
-        for row in whole.filter(experiment=experiment).iter_rows(named=True):
+        for rows in whole.filter(experiment=experiment).partition_by("dataset"):
+            row = _first_defined(rows, "relative_mse", "mse")
             found.append(
                 headline(f"{experiment}/{row['dataset']}", f"{kind}: {row['dataset']}", row)
             )
@@ -78,5 +79,8 @@ def _at_longest_context(rows: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """Each cell's skill, or its excess MSE where skill is undefined."""
     longest = rows.filter(pl.col("context") == pl.col("context").max())
     for cell in longest.partition_by("d", "q"):
-        skill = cell.filter(metric="skill")
-        yield (cell.filter(metric="excess_mse") if skill.is_empty() else skill).row(0, named=True)
+        yield _first_defined(cell, "skill", "excess_mse")
+
+
+def _first_defined(rows: pl.DataFrame, *metrics: str) -> dict[str, Any]:
+    return pl.concat(rows.filter(metric=metric) for metric in metrics).row(0, named=True)

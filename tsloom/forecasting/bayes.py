@@ -15,10 +15,9 @@ _MAX_ROUNDS = 64
 
 @dataclass(frozen=True)
 class Bayes(LinearForecaster):
-    """Ridge, with the penalty that the prior implies.
+    """The ridge posterior that the prior implies, cut down by the prior's own tests.
 
-    A prior that requires a certificate, or has wide coefficients, rejects most of its Gaussian.
-    There ridge is far from optimal, so the posterior is cut down by the prior's own test.
+    Draws come in mirrored pairs, so where none is rejected this is ridge exactly.
     """
 
     prior: ARPrior
@@ -32,8 +31,6 @@ class Bayes(LinearForecaster):
         precision = regression.gram / noise[:, None, None] + np.eye(features) / deviation**2
         covariance = np.linalg.inv(precision)
         ridge = np.einsum("sfg,sg->sf", covariance, regression.moment / noise[:, None])
-        if self.prior.require == "none" and deviation**2 * features <= 1 + 1e-9:
-            return ridge
         return self._mean_of_accepted(ridge, np.linalg.cholesky(covariance), noise)
 
     def _mean_of_accepted(
@@ -60,5 +57,4 @@ class Bayes(LinearForecaster):
                 passed = self.prior.accepts(candidates).reshape(len(rows), -1)
                 total[rows] += np.einsum("sd,sdf->sf", passed, draws)
                 kept[rows] += passed.sum(axis=1)
-        # With no draw kept, the data say less than the prior's test does: its mean is near 0.
-        return total / np.maximum(kept, 1)[:, None]
+        return np.where(kept[:, None] > 0, total / np.maximum(kept, 1)[:, None], mean)

@@ -23,7 +23,7 @@ class Lake:
 
     def _generations(self, kind: str, key: str) -> list[int]:
         """The published ones, newest first."""
-        found = [int(name) for name in (self.root / kind / key).children() if name.isdecimal()]
+        found = [int(name) for name in (self.root / kind / key).folders() if name.isdecimal()]
         return sorted(
             (number for number in found if (self.folder(kind, key, number) / MANIFEST).exists()),
             reverse=True,
@@ -44,6 +44,6 @@ class Lake:
         return None
 
     def published(self, kind: str) -> Iterator[Published]:
-        for key in (self.root / kind).children():
-            if not key.startswith(".") and (latest := self.latest(kind, key)):
+        for key in (self.root / kind).folders():
+            if latest := self.latest(kind, key):
                 yield latest

@@ -89,12 +89,19 @@ def shard_name(start: int, stop: int) -> str:
 def write_shard(folder: Location, stream: Stream, start: int, stop: int) -> FileRecord:
     """Store series [start, stop) of the stream, unless an earlier attempt already did."""
     name = shard_name(start, stop)
-    if (folder / name).exists():
-        content = (folder / name).read_bytes()
-    else:
+    content = (folder / name).read_bytes() if (folder / name).exists() else b""
+    if not _is_whole(content):
         content = _encode(stream, start, stop)
         (folder / name).write_bytes(content)
     return FileRecord.of(name, content, rows=stop - start)
+
+
+def _is_whole(content: bytes) -> bool:
+    try:
+        pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).scan_contents()
+    except (OSError, pa.ArrowException):
+        return False
+    return True
 
 
 def _encode(stream: Stream, start: int, stop: int) -> bytes:

@@ -15,6 +15,11 @@ from pyarrow import fs
 from tsloom.errors import InputError
 
 
+def expand_home(path: str) -> Path:
+    """Unlike Path.expanduser, leaves an unknown ~name alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @lru_cache
 def _mount(root: str) -> tuple[fs.FileSystem, str]:
     if "://" not in root:
@@ -41,7 +46,7 @@ class Location:
         if text.startswith("file://"):
             text = unquote(urlsplit(text).path)
         # Absolute, because a worker's working directory is not the caller's.
-        return cls(text if "://" in text else str(Path(text).expanduser().resolve()))
+        return cls(text if "://" in text else str(expand_home(text).resolve()))
 
     def __truediv__(self, name: str) -> "Location":
         return Location(self.root, (*self.parts, name))
@@ -62,11 +67,19 @@ class Location:
     def path(self) -> str:
         return "/".join([_mount(self.root)[1].rstrip("/"), *self.parts])
 
+    @property
+    def parent(self) -> "Location":
+        """Of a location below its root."""
+        return Location(self.root, self.parts[:-1])
+
     def exists(self) -> bool:
         return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
 
     def children(self) -> list[str]:
         return sorted(entry.base_name for entry in self._list(recursive=False))
+
+    def folders(self) -> list[str]:
+        return sorted(entry.base_name for entry in self._list(False) if not entry.is_file)
 
     def file_sizes(self) -> dict[str, int]:
         """Every file below this folder, by its relative name."""
@@ -91,7 +104,10 @@ class Location:
         final.parent.mkdir(parents=True, exist_ok=True)
         partial = final.with_name(f".{uuid.uuid4().hex}.partial")
         try:
-            partial.write_bytes(content)
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave the name without the content
             partial.replace(final)
         finally:
             partial.unlink(missing_ok=True)

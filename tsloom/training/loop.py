@@ -121,8 +121,11 @@ def train(
             optimizers.step(step)
             progress.unlogged_losses.append(mse)
             failures = 0
-        elif (failures := failures + 1) == NON_FINITE_PATIENCE:
-            raise _diverged(step, checkpoints, saved)
+        else:
+            failures += 1
+            progress.skipped_steps += 1
+            if failures == NON_FINITE_PATIENCE or (failures > 1 and step + 1 == recipe.steps):
+                raise _diverged(step, checkpoints, saved)
         progress.step = done = step + 1
         tokens += batch.values[..., :-1].size
 
@@ -130,6 +133,7 @@ def train(
         row: dict[str, float] = {}
         if (last or done % execution.log_every == 0) and not failures:
             row["train_loss"] = statistics.fmean(progress.unlogged_losses)
+            row["skipped_steps"] = progress.skipped_steps
             row["learning_rate"] = learning_rate(recipe, step)
             row["gradient_norm"] = gradient_norm.item()
             row["tokens_per_second"] = tokens / (time.perf_counter() - clock)

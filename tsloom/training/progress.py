@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 class Progress:
     step: int = 0
     history: list[dict[str, float]] = field(default_factory=list)  # each has `step` and metrics
+    skipped_steps: int = 0  # for a loss or a gradient that was not finite
     unlogged_losses: list[float] = field(default_factory=list)
 
     def write(self, folder: Location) -> None:
