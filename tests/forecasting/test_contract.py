@@ -6,9 +6,11 @@ import pytest
 from support import random_network
 from tsloom.errors import InputError
 from tsloom.forecasting.bayes import Bayes
+from tsloom.forecasting.constructed import ConstructedForecaster
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
 from tsloom.forecasting.naive import Mean, Persistence
 from tsloom.forecasting.neural import NeuralForecaster
+from tsloom.models.constructed.network import ConstructedTransformer
 from tsloom.models.folders import StoredModel
 from tsloom.series.priors import PRIORS
 
@@ -16,12 +18,16 @@ UNIT_FREE = {
     "mean": Mean(),
     "persistence": Persistence(),
     "least_squares_with_intercept": LeastSquares(2, intercept=True),
+    "constructed_with_intercept": ConstructedForecaster(
+        ConstructedTransformer(3, 2, 32, depth=10, intercept=True)
+    ),
     "moirai": NeuralForecaster(StoredModel(random_network(history=2), 32)),
     "masked_moirai": NeuralForecaster(StoredModel(random_network(objective="masked"), 32)),
 }
 FORECASTERS = UNIT_FREE | {
     "least_squares": LeastSquares(2),
     "gradient_descent": GradientDescent(2),
+    "constructed": ConstructedForecaster(ConstructedTransformer(3, 2, 32, depth=10)),
     "ridge_bayes": Bayes(2, PRIORS["strong"]),
     "truncated_bayes": Bayes(1, PRIORS["dobrushin"]),
 }
