@@ -10,6 +10,7 @@ from tsloom.series.family import MAX_LAGS, MAX_VARIATES
 from tsloom.series.priors import PRIORS, ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.mixtures import build_mixture
+from tsloom_tasks.evaluate_theory import TheoryConfig
 
 BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
 
@@ -141,6 +142,7 @@ class Config:
     train: TrainConfig = field(default_factory=TrainConfig)
     evaluate: EvaluateConfig = field(default_factory=EvaluateConfig)
     generalization: GeneralizationConfig = field(default_factory=GeneralizationConfig)
+    theory: TheoryConfig = field(default_factory=TheoryConfig)
     mlflow: MlflowConfig = field(default_factory=MlflowConfig)
 
     @property
@@ -149,7 +151,7 @@ class Config:
 
     def check(self) -> None:
         check_between("seed", self.seed, 0, 2**63 - 1)
-        for name in ("data", "model", "train", "evaluate", "generalization"):
+        for name in ("data", "model", "train", "evaluate", "generalization", "theory"):
             getattr(self, name).check(name)
         if self.data.length is not None:
             key = f"data.length, with train.context={self.train.context},"

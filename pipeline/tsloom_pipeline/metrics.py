@@ -9,6 +9,8 @@ from tsloom.training.progress import Progress
 
 Point = tuple[str, int, float]
 
+_LEFT_OUT = {("context", False), ("unseen", True)}  # (experiment, whether pooled over d and q)
+
 
 def safe_key(*parts: str) -> str:
     """MLflow takes few characters in a key, and nothing that looks like a relative path."""
@@ -38,14 +40,15 @@ def headline_points(output: Published) -> Iterator[Point]:
 
 
 def _result_points(row: Mapping[str, Any]) -> Iterator[Point]:
-    """Curves, stepped by n or by context length. The finer rows stay in the results table."""
-    experiment, step, where = row["experiment"], row["context"], []
-    if row["column"] is not None or (row["d"] is not None) != (experiment == "unseen"):
+    """Curves, stepped by depth, n or context length. The finer rows stay in the results table."""
+    experiment = row["experiment"]
+    if row["column"] is not None or (experiment, row["d"] is None) in _LEFT_OUT:
         return
-    if experiment == "unseen":
+    where = []
+    if experiment in ("unseen", "theory_limits"):
         where = [f"d{row['d']}_q{row['q']}"]
     elif experiment in ("real", "families"):
         where = [row["dataset"]]
-    elif experiment == "generalization":
-        step = row["n"] or 0
+    stepped_by_context = experiment in ("context", "unseen")
+    step = row["context"] if stepped_by_context else row["depth"] or row["n"] or 0
     yield safe_key(*where, row["metric"], row["model"]), step, row["value"]

@@ -17,6 +17,7 @@ from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
 from tsloom_tasks.evaluate_real import EvaluateReal, RealSpec
 from tsloom_tasks.evaluate_synthetic import EvaluateSynthetic, SuiteSpec
+from tsloom_tasks.evaluate_theory import theory_stages
 from tsloom_tasks.generate import DataSpec, Generate
 from tsloom_tasks.pretrain import Pretrain, TrainingSpec
 from tsloom_tasks.report import Report, ReportSpec
@@ -38,6 +39,7 @@ def build_stages(config: Config) -> list[Stage[Any]]:
         *_real(config, model),
         *_generalization(config),
     ]
+    evaluations += _theory(config, model)
     inputs: dict[str, Stage[Any]] = {"data": series, "model": model}
     inputs |= {stage.name: stage for stage in evaluations}
     stages = _with_inputs(Report(REPORT, ReportSpec(), inputs))
@@ -71,8 +73,9 @@ def _synthetic(config: Config, model: Pretrain) -> list[Stage[Any]]:
     (fewest, d), (_, q) = prior.d, prior.q
     # In a mixture, another family may well have had these shapes.
     unseen = () if config.data.families else ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
+    has_ar = any(one.family == "ar" for one in config.data.mixture().families.values())
     suites = {
-        "context": prior.shapes(),
+        "context": prior.shapes() if has_ar else (),
         "unseen": unseen if settings.unseen is None else dict.fromkeys(settings.unseen),
     }
     return [
@@ -109,6 +112,14 @@ def _real(config: Config, model: Pretrain) -> list[Stage[Any]]:
         builtin, checksums, config.train.context, settings.lags, settings.max_origins, config.seed
     )
     return [EvaluateReal("evaluate-real", spec, {"model": model}, paths)]
+
+
+def _theory(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    if not config.theory.enabled:
+        return []
+    data, inputs = config.data, {"model": model, **model.inputs}
+    trained_on = "+".join(sorted(data.mixture().families))
+    return theory_stages(config.theory, data.resolve(), data.prior, config.seed, inputs, trained_on)
 
 
 def _generalization(config: Config) -> list[Stage[Any]]:

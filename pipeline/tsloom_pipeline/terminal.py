@@ -106,7 +106,7 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
     if all(stage["status"] == "cached" for stage in summary["stages"]):
         out.print("Nothing to do: up to date. Add --force to run again.")
     if summary["headlines"]:
-        table = _table("MOIRAI on", "Measure", "Value", "95% interval")
+        table = _table("Test", "Measure", "Value", "95% interval")
         for line in summary["headlines"]:
             interval = interval_text(line["low"], line["high"])
             table.add_row(
@@ -114,9 +114,9 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
             )
         out.print()
         out.print(table, soft_wrap=False)
-        out.print(
-            "Skill is 0 for the process mean and 1 for Bayes, the best possible.\n", style="dim"
-        )
+        if any(line["metric"] == "skill" for line in summary["headlines"]):
+            out.print("Skill is 0 for the process mean and 1 for Bayes.", style="dim")
+        out.print()
     for name in ("report", "results", "model"):
         if summary[name]:
             out.print(f"{name.capitalize():<8} {summary[name]}")

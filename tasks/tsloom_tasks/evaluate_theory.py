@@ -1,5 +1,6 @@
 """Evaluation of the paper's theory: the constructed transformer, and Theorem 4.4's bound."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TheoryConfig:
+    enabled: bool = False
     max_variates: int = 2  # the constructed weights' d_max
     max_lags: int = 2  # their q_max
     context: int = 48
@@ -158,10 +160,10 @@ def theory_stages(
     prior: ARPrior,
     dataset: str,
     seed: int,
-    model: Stage[Any],
-    data: Stage[Any],
-    validation: Stage[Any],
+    inputs: Mapping[str, Stage[Any]],
+    trained_on: str,
 ) -> list[Stage[Any]]:
+    """`prior` and `dataset` are for the construction; `inputs` and `trained_on` for the bound."""
     d_max, q_max = config.max_variates, config.max_lags
     # The construction needs no certificate, and hardly any process past the limits holds one.
     # for_testing keeps the prior's own ranges of d and q, which are not used, out of the keys.
@@ -173,11 +175,10 @@ def theory_stages(
     limited = replace(deepest, depth=config.limits_depth)
     depth = DepthSpec(dataset, prior, deepest, ((d_max, q_max),), config.series, seed, depths)
     limits = ConstructionSpec(dataset, prior, limited, tuple(sorted(cells)), config.series, seed)
-    inputs = {"model": model, "data": data, "validation": validation}
     return [
         EvaluateDepth("evaluate-theory-depth", depth, {}),
         EvaluateLimits("evaluate-theory-limits", limits, {}),
         EvaluateBound(
-            "evaluate-theory-bound", BoundSpec(dataset, config.loss_series, seed), inputs
+            "evaluate-theory-bound", BoundSpec(trained_on, config.loss_series, seed), inputs
         ),
     ]

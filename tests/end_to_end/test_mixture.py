@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from matplotlib.image import imread
 
-from end_to_end.commands import GUARD, mlflow_runs, tsloom
+from end_to_end.commands import GUARD, curve, mlflow_runs, tsloom
 from support import ROOT
 
 CONFIG = """
@@ -24,6 +24,7 @@ data:
 train.workers: 1
 evaluate.builtin: []
 generalization.sizes: []
+theory: {enabled: true, context: 12, depths: [1, 8], beyond: 1, series: 20, limits_depth: 2}
 """
 
 
@@ -76,6 +77,18 @@ def test_each_family_is_scored_beside_its_oracle_where_it_has_one(run):
     assert set(oracle["dataset"]) == {"random_walk", "arma"}
     assert oracle["value"].to_list() == pytest.approx([1, 1], abs=0.5)
     assert "Each family of the mixture" in Path(run.json["report"]).read_text()
+
+
+def test_the_theory_stages_reach_mlflow_and_the_report(run):
+    client, _, children = mlflow_runs(run.json)
+    key = "distance_from_least_squares/constructed"
+    (_, shallow), (depth, deep) = curve(client, children["evaluate-theory-depth"], key)
+    assert depth == 8
+    assert deep < shallow
+    assert "d3_q2/mse/constructed" in children["evaluate-theory-limits"].data.metrics
+    # A random walk has no certificate, so the theorem says nothing about this mixture.
+    assert "bound/moirai" not in children["evaluate-theory-bound"].data.metrics
+    assert "does not apply" in Path(run.json["report"]).read_text()
 
 
 def test_sample_draws_a_sheet(project):

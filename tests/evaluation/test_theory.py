@@ -139,7 +139,7 @@ def test_each_stage_publishes_an_experiment_that_the_report_can_show(tmp_path, m
     training = SimpleNamespace(settings={"train.min_context": 4})
     inputs = dict.fromkeys(["data", "validation"], SimpleNamespace(folder=root / "data"))
     inputs["model"] = SimpleNamespace(folder=root, manifest=training)
-    stages = theory_stages(TINY, PRIORS["dobrushin"], "ar", 0, None, None, None)
+    stages = theory_stages(TINY, PRIORS["dobrushin"], "ar", 0, {}, "field")
     for stage, (experiment, (_, _, grids)) in zip(stages, PRESENTATIONS.items(), strict=True):
         stage.preflight()
         stage.run(Job(root / stage.name, inputs, lambda done, total: None))
@@ -160,7 +160,7 @@ def test_each_stage_publishes_an_experiment_that_the_report_can_show(tmp_path, m
 )
 def test_a_stage_hashes_only_what_it_uses(change, changed):
     before, after = (
-        theory_stages(config, prior, "ar", 0, *[SimpleNamespace(key="input")] * 3)
+        theory_stages(config, prior, "ar", 0, {}, "field")
         for config, prior in ((TINY, STRONG), (replace(TINY, **change), replace(STRONG, d=(1, 9))))
     )
     assert [one.key != other.key for one, other in zip(before, after, strict=True)] == changed

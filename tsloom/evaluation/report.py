@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 import polars as pl
 
+from tsloom.evaluation import theory
 from tsloom.evaluation.grids import Grid, Presentation, Row, grid
 from tsloom.evaluation.scores import NETWORK
 from tsloom.evaluation.summary import POOLED, figure_text, headlines, interval_text, label
@@ -87,6 +88,7 @@ _EXPERIMENTS: dict[str, Presentation] = {
         "No Bayes forecast is known here, so persistence is the yardstick.",
         _real_grids,
     ),
+    **theory.PRESENTATIONS,
 }
 
 

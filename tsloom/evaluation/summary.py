@@ -72,7 +72,18 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
             found.append(
                 headline(f"{experiment}/{row['dataset']}", f"{kind}: {row['dataset']}", row)
             )
-    return found
+    return found + [headline(*entry) for entry in _theory(results)]
+
+
+def _theory(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    depths = results.filter(experiment="theory_depth", metric="distance_from_least_squares")
+    for row in depths.sort("depth").tail(1).iter_rows(named=True):
+        yield "constructed", f"Constructed, depth {row['depth']}", row
+    bound = results.filter(experiment="theory_bound")
+    for n in bound.filter(metric="operator_norm")["n"]:
+        shown = bound.filter(pl.col("metric").is_in(["bound", "test_minus_train_loss"]), n=n)
+        for row in shown.iter_rows(named=True):
+            yield "theorem", f"Theorem 4.4, n = {n:,}", row
 
 
 def _at_longest_context(rows: pl.DataFrame) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments, standardised
-from tsloom.forecasting.linear import _iterate, _spread
+from tsloom.forecasting.linear import iterate_means, iterate_spread
 from tsloom.models.constructed.network import ConstructedTransformer
 
 
@@ -42,8 +42,8 @@ class ConstructedForecaster(Forecaster):
         weights = fitted[:, : lags * variates].reshape(series, lags, variates)[..., :d]
         offset = fitted[:, -1] if self.network.intercept else 0.0
         recent = np.where(np.isnan(values), level, values)[..., ::-1][..., :lags].swapaxes(1, 2)
-        mean = _iterate(weights, offset, recent, level[..., 0], horizon)
+        mean = iterate_means(weights, offset, recent, level[..., 0], horizon)
         mean[:, 0] = first
         # After a perfect fit, rounding can leave the variance just under 0.
         shock = np.column_stack([np.sqrt(np.maximum(variance, 0)), spread[:, 1:, 0]])
-        return mean, _spread(weights, shock, horizon)
+        return mean, iterate_spread(weights, shock, horizon)

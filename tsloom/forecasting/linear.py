@@ -56,10 +56,12 @@ class LinearForecaster(Forecaster):
         state = np.where(np.isnan(recent[:, -1]), level[:, None], recent[:, -1])
         shock = np.concatenate([np.sqrt((residuals**2).sum(1) / rows)[:, None], spread[:, 1:]], 1)
         offset = fitted[:, -1] if self.intercept else 0.0
-        return _iterate(weights, offset, state, level, horizon), _spread(weights, shock, horizon)
+        return iterate_means(weights, offset, state, level, horizon), iterate_spread(
+            weights, shock, horizon
+        )
 
 
-def _iterate(
+def iterate_means(
     weights: np.ndarray,
     offset: np.ndarray | float,
     state: np.ndarray,
@@ -75,7 +77,7 @@ def _iterate(
     return np.stack(means, axis=1)
 
 
-def _spread(weights: np.ndarray, shock: np.ndarray, horizon: int) -> np.ndarray:
+def iterate_spread(weights: np.ndarray, shock: np.ndarray, horizon: int) -> np.ndarray:
     """[series, horizon]: the target's response to each variate's shocks, summed in squares."""
     series, lags, d = weights.shape
     response = np.zeros((series, lags + horizon, d))
