@@ -30,7 +30,7 @@ def certify(
     seed: Annotated[int, typer.Option(metavar="N", help="The bootstrap's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Fit AR, ARMA or VAR to a file, and test the fit for Dobrushin's condition."""
+    """Fit AR, ARMA or VAR to a file, and certify the fit."""
     from dataclasses import asdict
 
     from tsloom.certify import Settings, certify_file

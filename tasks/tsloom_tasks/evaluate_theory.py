@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from tsloom.checks import check_between, check_positive
 from tsloom.errors import InputError
@@ -58,10 +58,6 @@ class ConstructionSpec:
     series: int  # in each cell
     seed: int
 
-    def check_feasible(self) -> None:
-        for d, q in self.cells:
-            self.prior.for_testing(d, q).check_feasible("data")
-
     def test_cells(self) -> list["Cell"]:
         from tsloom.evaluation.synthetic import Cell
 
@@ -84,15 +80,20 @@ def _labels(experiment: str, spec: ConstructionSpec | BoundSpec) -> dict[str, An
     return {"experiment": experiment, "dataset": spec.dataset, "horizon": 1, "seed": spec.seed}
 
 
-@dataclass(frozen=True, eq=False)
-class EvaluateDepth(Stage[DepthSpec]):
+Construction = TypeVar("Construction", bound=ConstructionSpec)
+
+
+class _EvaluateConstruction(Stage[Construction]):
     kind = "evaluate"
     revision = 1
 
     def preflight(self) -> list[str]:
-        self.spec.check_feasible()
+        for d, q in self.spec.cells:
+            self.spec.prior.for_testing(d, q).check_feasible("data")
         return []
 
+
+class EvaluateDepth(_EvaluateConstruction[DepthSpec]):
     def run(self, job: Job) -> Output:
         from tsloom.evaluation.theory.charts import depth_chart
         from tsloom.evaluation.theory.construction import depth_table
@@ -104,15 +105,7 @@ class EvaluateDepth(Stage[DepthSpec]):
         return publish_results(job.folder, results, depth_chart)
 
 
-@dataclass(frozen=True, eq=False)
-class EvaluateLimits(Stage[ConstructionSpec]):
-    kind = "evaluate"
-    revision = 1
-
-    def preflight(self) -> list[str]:
-        self.spec.check_feasible()
-        return []
-
+class EvaluateLimits(_EvaluateConstruction[ConstructionSpec]):
     def run(self, job: Job) -> Output:
         import polars as pl
 

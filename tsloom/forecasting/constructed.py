@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments, standardised
+from tsloom.forecasting.interface import Forecast, Forecaster, gaussian_forecast, observed_moments
 from tsloom.forecasting.linear import iterate_means, iterate_spread
 from tsloom.models.constructed.network import ConstructedTransformer
 
@@ -24,11 +24,7 @@ class ConstructedForecaster(Forecaster):
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
         if self.drop_extra_variates:
             values = values[:, : self.network.max_variates]
-        if not self.network.intercept:
-            return Forecast.gaussian(*self._extrapolate(values, horizon))
-        scaled, level, unit = standardised(values)
-        mean, deviation = self._extrapolate(scaled, horizon)
-        return Forecast.gaussian(level + unit * mean, unit * deviation)
+        return gaussian_forecast(self._extrapolate, values, horizon, self.network.intercept)
 
     def _extrapolate(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         series, d, steps = values.shape

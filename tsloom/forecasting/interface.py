@@ -1,6 +1,7 @@
 """What every forecaster takes and gives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from statistics import NormalDist
@@ -67,7 +68,18 @@ def observed_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return size * mean, size * np.sqrt(variance)
 
 
-def standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """values [series, variate, time] in standard units, and the target's mean and deviation."""
-    mean, deviation = observed_moments(values)
-    return (values - mean) / np.where(deviation > 0, deviation, 1.0), mean[:, 0], deviation[:, 0]
+def gaussian_forecast(
+    method: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]],
+    values: np.ndarray,
+    horizon: int,
+    standardise: bool,
+) -> Forecast:
+    """From a method that gives a mean and a deviation [series, horizon].
+
+    With `standardise`, it sees each variate in standard units, and its answer is scaled back.
+    """
+    if not standardise:
+        return Forecast.gaussian(*method(values, horizon))
+    level, unit = observed_moments(values)
+    mean, deviation = method((values - level) / np.where(unit > 0, unit, 1.0), horizon)
+    return Forecast.gaussian(level[:, 0] + unit[:, 0] * mean, unit[:, 0] * deviation)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments, standardised
+from tsloom.forecasting.interface import Forecast, Forecaster, gaussian_forecast, observed_moments
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,7 @@ class LinearForecaster(Forecaster):
         """[series, feature]; NaN where the fit failed."""
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
-        if not self.intercept:
-            return Forecast.gaussian(*self._extrapolate(values, horizon))
-        scaled, level, unit = standardised(values)
-        mean, deviation = self._extrapolate(scaled, horizon)
-        return Forecast.gaussian(level + unit * mean, unit * deviation)
+        return gaussian_forecast(self._extrapolate, values, horizon, standardise=self.intercept)
 
     def _extrapolate(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         series, d, steps = values.shape

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from tsloom.errors import InputError
-from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments, standardised
+from tsloom.forecasting.interface import Forecast, Forecaster, gaussian_forecast, observed_moments
 from tsloom.lake.storage import Location
 from tsloom.models.folders import StoredModel, load_model
 from tsloom.seeds import generator
@@ -22,17 +22,19 @@ class NeuralForecaster(Forecaster):
         self.network, self.context = model.network, model.context
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
-        scaled, level, unit = standardised(self._recent(values))
+        return gaussian_forecast(self._unpadded, self._recent(values), horizon, standardise=True)
+
+    def _unpadded(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         mean, deviation = (np.empty((len(values), horizon)) for _ in range(2))
         # Leading gaps and empty covariates are padding: a padded series must equal its short form.
-        observed = ~np.isnan(scaled)
+        observed = ~np.isnan(values)
         first = observed.any(axis=1).argmax(axis=1, keepdims=True)
         shapes = np.concatenate([first, observed.any(axis=2)], axis=1)
         for shape in np.unique(shapes, axis=0):
             rows = (shapes == shape).all(axis=1)
-            trimmed = scaled[rows][:, shape[1:] > 0, shape[0] :]
+            trimmed = values[rows][:, shape[1:] > 0, shape[0] :]
             mean[rows], deviation[rows] = self._forecast(trimmed, horizon)
-        return Forecast.gaussian(level + unit * mean, unit * deviation)
+        return mean, deviation
 
     def _recent(self, values: np.ndarray) -> np.ndarray:
         recent = values[..., -self.context :]
