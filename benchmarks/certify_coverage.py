@@ -26,7 +26,8 @@ def main() -> None:
         print(f"ar {ar}, ma {ma}: {covered} of {RUNS}", flush=True)
 
     flagged = sum(
-        certify(rng.standard_normal(ROWS).cumsum(), Settings(max_order=4)).verdict == "nonstationary"
+        certify(rng.standard_normal(ROWS).cumsum(), Settings(max_order=4)).verdict
+        == "nonstationary"
         for _ in range(RUNS)
     )
     print(f"random walks called nonstationary: {flagged} of {RUNS}")

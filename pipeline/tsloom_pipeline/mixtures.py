@@ -9,6 +9,7 @@ from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
 from tsloom.series.certified import CertifiedFamily
 from tsloom.series.families import find_family
+from tsloom.series.family import Family
 from tsloom.series.priors import ARPrior, Component, Mixture
 from tsloom_pipeline.typed import convert
 
@@ -22,25 +23,27 @@ def build_mixture(entries: Mapping[str, Mapping[str, Any]], base: ARPrior, secti
             raise InputError(f"{key}: a label is a letter, then letters, digits, _ or -.")
         weight = convert(float, entry.get("weight", 1), f"{key}.weight")
         check_between(f"{key}.weight", weight, 0)
+        name = str(entry.get("family", label))
+        family, version = find_family(name, f"The family of {key}")  # a typo counts at weight 0 too
         if weight:
-            components[label] = _component(key, entry.get("family", label), weight, entry, base)
+            components[label] = Component(
+                _configure(key, family, entry, base), name, weight, version
+            )
     if not components:
         raise InputError(f"Every weight in {section} is 0. Give one family a weight.")
     return Mixture(components)
 
 
-def _component(
-    key: str, name: Any, weight: float, entry: Mapping[str, Any], base: ARPrior
-) -> Component:
-    family, version = find_family(str(name), f"The family of {key}")
+def _configure(key: str, family: type[Family], entry: Mapping[str, Any], base: ARPrior) -> Family:
     settings = {}
     if issubclass(family, ARPrior):
         settings = dict(vars(base))
     elif issubclass(family, CertifiedFamily):
         settings = {"require": base.require, "bound": base.bound}
     elif base.require != "none":
+        why = "" if family.no_certificate == Family.no_certificate else f"{family.no_certificate} "
         raise InputError(
-            f"data.require={base.require}, but {key} has no certificate. {family.no_certificate} "
+            f"data.require={base.require}, but {key} cannot require a certificate. {why}"
             "Leave it out, or set `require` on the other families alone."
         )
 
@@ -54,4 +57,4 @@ def _component(
             raise InputError(f"{key}.{item.name} has no default. Give it a value.")
     configured = family(**settings)
     configured.check(key)
-    return Component(configured, name, weight, version)
+    return configured

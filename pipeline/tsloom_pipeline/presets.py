@@ -26,6 +26,9 @@ class _TextLoader(yaml.BaseLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:
+            if key.value == "<<":
+                problem = "YAML merge keys are not read; write the settings out, or use `extends`"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(
                     problem=f"{key.value} is set twice", problem_mark=key.start_mark

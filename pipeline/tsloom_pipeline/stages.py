@@ -10,9 +10,9 @@ from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.lake.storage import expand_home
 from tsloom.models.config import ModelConfig
-from tsloom.series.priors import Mixture
+from tsloom.series.priors import ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
-from tsloom_pipeline.config import Config, TrainConfig, part_of
+from tsloom_pipeline.config import Config, DataConfig, TrainConfig, part_of
 from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
 from tsloom_tasks.evaluate_real import EvaluateReal, RealSpec
@@ -66,24 +66,36 @@ def _training(
     return Pretrain(name, spec, inputs, part_of(train, Execution), section)
 
 
+def _ar_prior(data: DataConfig) -> tuple[str, ARPrior, bool]:
+    """The name and prior to score against Bayes, and whether the model is trained on it."""
+    base = data.resolve()
+    for label, component in sorted(
+        data.mixture().families.items(), key=lambda e: (e[0] != "ar", e[0])
+    ):
+        if type(component.settings) is ARPrior:
+            prior = replace(
+                component.settings, test_noise=component.settings.test_noise or base.test_noise
+            )
+            return data.prior if prior == base else label, prior, True
+    return data.prior, base, False
+
+
 def _synthetic(config: Config, model: Pretrain) -> list[Stage[Any]]:
-    prior, settings, longest = config.data.resolve(), config.evaluate, config.train.context
+    settings, longest = config.evaluate, config.train.context
+    dataset, prior, trained_on = _ar_prior(config.data)
     halved = [longest >> shift for shift in range(17) if shift == 0 or longest >> shift >= 8]
     contexts = tuple(sorted(set(settings.contexts or halved)))
     (fewest, d), (_, q) = prior.d, prior.q
     # In a mixture, another family may well have had these shapes.
     unseen = () if config.data.families else ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
-    has_ar = any(one.family == "ar" for one in config.data.mixture().families.values())
     suites = {
-        "context": prior.shapes() if has_ar else (),
+        "context": prior.shapes() if trained_on else (),
         "unseen": unseen if settings.unseen is None else dict.fromkeys(settings.unseen),
     }
     return [
         EvaluateSynthetic(
             f"evaluate-{name}",
-            SuiteSpec(
-                name, config.data.prior, prior, tuple(cells), contexts, settings.series, config.seed
-            ),
+            SuiteSpec(name, dataset, prior, tuple(cells), contexts, settings.series, config.seed),
             {"model": model},
         )
         for name, cells in suites.items()

@@ -63,7 +63,8 @@ def assignments(
 def _entries(key: str, depth: int, value: Any) -> Iterator[tuple[str, Any]]:
     """Inside a section of labelled entries, whose own keys are checked later, by their user.
 
-    depth: 0 at the section, 1 at an entry, and 2 at one of its settings.
+    depth: 0 at the section, 1 at an entry, and 2 at one of its settings. A bare value at an entry
+    is its weight.
     """
     if depth > 2:
         raise InputError(
@@ -77,7 +78,7 @@ def _entries(key: str, depth: int, value: Any) -> Iterator[tuple[str, Any]]:
     elif value in _NULLS or not value:
         yield key, {} if depth else None
     elif depth == 1:
-        raise InputError(f"{key} is a section. Set one of its keys, such as {key}.weight.")
+        yield f"{key}.weight", value
     else:  # a list of labels replaces the entries
         yield key, None
         for label in value if isinstance(value, list) else [value]:

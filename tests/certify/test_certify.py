@@ -196,3 +196,15 @@ def test_says_what_it_left_out():
 def test_mistakes_name_their_cause(values, settings, message):
     with pytest.raises(InputError, match=message):
         quick(values, **settings)
+
+
+def test_a_fit_that_misses_dependence_never_holds():
+    noise, few = np.random.default_rng(0).standard_normal(20_000), Settings("ar", 2, resamples=20)
+    swamped = lfilter([1], [1, -0.7], noise)
+    swamped[777] = 9999
+    outlier = certify(swamped, few)
+    assert (outlier.model, outlier.verdict) == ("AR(0)", "undecided")
+    assert "row 778" in outlier.warnings[0]
+    seasonal = certify(lfilter([1], [1, *[0] * 23, -0.3], noise), Settings("ar", 2, 1.0, 20))
+    assert seasonal.certificate["alpha_log_steps"].high < 0.5
+    assert (seasonal.residuals.white, seasonal.verdict) == (False, "undecided")

@@ -42,6 +42,7 @@ def test_every_preset_plans_and_survives_a_round_trip(name, tmp_path):
             ["var", "counts"],
         ),
         ("data.families.arma.p=2", lambda c: c.data.mixture().families["arma"].settings.p, (2, 2)),
+        ("data.families.var=3", lambda c: c.data.mixture().families["var"].weight, 3),
         ("data.length=null", lambda c: c.data.length, None),
     ],
 )
@@ -70,7 +71,12 @@ def test_overrides_take_the_type_of_their_key(override, read, expected):
         ("data.require=alpha_log_steps", "lower data.scale"),
         ("data.families=[armma]", "Did you mean arma?"),
         ("data.families.arma.nois=1", "Did you mean noise?"),
-        ("data.families.arma=2", "such as data.families.arma.weight"),
+        ("data.families.count.weight=0", "Did you mean counts?"),
+        (
+            "data.families.a={family: ar, d: 1, q: [1, 7], require: contraction}",
+            "narrow data.families.a.q (now [1, 7])",
+        ),
+        ("data={require: alpha_log, covariate_memory: 0.5}", "shrink data.covariate_memory"),
         ("data.families.arma.weight=-1", "data.families.arma.weight must be at least 0"),
         ("data.families.arma.weight=0", "Every weight in data.families is 0"),
         ("data.families.spikes.rate=2", "data.families.spikes.rate must be from 0 to 1"),
@@ -78,7 +84,7 @@ def test_overrides_take_the_type_of_their_key(override, read, expected):
         ("data.families.bounded_field.alpha_log_steps=9", "must be at most 8.55"),
         (
             "data={require: contraction, families: [counts]}",
-            "counts has no certificate. Its values",
+            "cannot require a certificate. Its values",
         ),
         ("model.heads=3", "model.width (16) must be a multiple"),
         ("generalization.model.layers=-1", "generalization.model.layers must be"),
@@ -123,6 +129,7 @@ def test_a_mixture_is_extended_entry_by_entry(tmp_path):
         ("seed: 1\nseed: 2\n", "line 2: seed is set twice"),
         ("train:\n\tsteps: 5\n", "Use spaces"),
         ("train:\n  step: 5\n", "Did you mean train.steps?"),
+        ("model: &m {}\ntrain: {<<: *m}\n", "line 2: YAML merge keys"),
         ("- a\n", "must hold `key: value` lines"),
         ("extends: mine.yaml\n", "extends itself"),
         ("extends: smoek\n", "Did you mean smoke?"),

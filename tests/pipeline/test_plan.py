@@ -72,6 +72,14 @@ def test_the_seed_changes_every_stage(lake):
     assert running(steps) == set(steps)
 
 
+def test_the_model_is_scored_on_the_ar_prior_that_it_is_trained_on(lake):
+    spec = plan(lake, "data.families.ar={d: 4, q: [1, 2], noise: 0.1}")[
+        "evaluate-context"
+    ].stage.spec
+    assert (spec.dataset, spec.cells, spec.prior.noise) == ("ar", ((4, 1), (4, 2)), (0.1, 0.1))
+    assert "evaluate-context" not in plan(lake, "data.families=seasonal_ar")
+
+
 def test_the_plan_says_why(lake):
     steps = plan(lake, "train.steps=61")
     assert steps["pretrain-main"].reason == "train.steps: 60 -> 61"

@@ -67,7 +67,9 @@ def test_a_hopeless_family_names_a_setting_that_it_has(name):
     family = replace(FAMILIES[name](), require="alpha_log_steps", bound=90.0)
     if name == "bounded_field":
         family = replace(family, alpha_log_steps=(1.0, 2.0))
-    with pytest.raises(tsloom.InputError, match=rf"keeps \d+ of .*lower here\.{family.weaken[1]}"):
+    with pytest.raises(
+        tsloom.InputError, match=rf"keeps \d+ of .*lower here\.{min(family.looseners())}"
+    ):
         family.check_feasible("here", 32)
 
 
@@ -96,6 +98,10 @@ def test_a_mixture_keeps_its_weights_and_its_card_counts_them(tmp_path):
         (lambda n, t: tsloom.Draws(np.zeros((n + 1, 1, t))), "drew 3 series when asked for 2"),
         (lambda n, t: tsloom.Draws(np.zeros((n, 1, t)), {"a": 1.0}), "parameter a must have"),
         (lambda n, t: tsloom.Draws(np.random.default_rng().random((n, 1, t))), "same seed"),
+        (lambda n, t: tsloom.Draws([[[0.0] * t]] * n), "numpy arrays"),
+        (lambda n, t: tsloom.Draws(np.zeros((n, 1, t)), np.zeros((n, t))), "second argument"),
+        (lambda n, t: tsloom.Draws(np.zeros((n, 1, t)), {}, np.full((n, t), np.nan)), "means are"),
+        (lambda n, t: tsloom.Draws(np.zeros((n, 1, t)), certificate=0.3), "tsloom.Certificate"),
         (lambda n, t: np.zeros((n, 1, t)), "must yield tsloom.Draws"),
     ],
 )
@@ -107,6 +113,23 @@ def test_a_faulty_family_is_refused(make, message):
 
     with pytest.raises(tsloom.InputError, match=message):
         Mixture({"mine": Component(Faulty(), "mine")}).check_feasible("{}", 9)
+
+
+def test_one_certificate_can_serve_all_of_a_familys_series(tmp_path):
+    @dataclass(frozen=True)
+    class White(tsloom.Family):
+        def draw(self, rng, count, length):
+            values = rng.standard_normal((count, 1, length))
+            yield tsloom.Draws(values, certificate=tsloom.dobrushin([0.0]))
+
+    data = make_dataset(tmp_path, 3, prior=Mixture({"white": Component(White(), "white")}))
+    assert data.read(0, 3)["contraction"].to_pylist() == [0, 0, 0]
+
+
+def test_large_series_are_drawn_a_few_at_a_time():
+    family = FAMILIES["ar"](d=(128, 128), q=(63, 63), scale=0.1)
+    first = next(family.draw(np.random.default_rng(0), 1000, 8))
+    assert first.values.shape == (15, 128, 8)
 
 
 @pytest.mark.parametrize("name", [name for name in FAMILIES if name != "ar"])

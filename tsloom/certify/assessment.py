@@ -16,6 +16,7 @@ from tsloom.errors import InputError
 from tsloom.series.certificates import DEFAULT_BOUND, THRESHOLDS, dobrushin
 
 COEFFICIENTS = ("alpha_log_steps", "alpha_log", "contraction")
+_OUTLIER_DEVIATIONS, _OUTLIER_SHARE = 6, 0.25
 _DEFAULT_ORDER = 30
 _DEFAULT_WEIGHTS, _MAX_WEIGHTS = 200, 400  # in one column's equation; time grows as their square
 
@@ -119,6 +120,9 @@ def _assess(sample: Sample, settings: Settings) -> Assessment:
         refits = bootstrap.resample(fit, values, settings.resamples, settings.seed)
         certificate = _certificate(fit, refits, values, settings)
         verdict = certificate["alpha_log_steps"].against(THRESHOLDS["alpha_log_steps"])
+    residuals, outliers = whiteness(fit, values), _outliers(sample)
+    if verdict == "holds" and (outliers or not residuals.white):
+        verdict = "undecided"  # a fit that misses dependence passes for that very reason
     return Assessment(
         verdict=verdict,
         model=fit.name,
@@ -133,11 +137,24 @@ def _assess(sample: Sample, settings: Settings) -> Assessment:
         certificate=certificate,
         parameters={name: _parameter(name, fit, refits) for name in ("ar", "ma", "noise_cov")},
         stationarity=roots,
-        residuals=whiteness(fit, values),
+        residuals=residuals,
         resamples=len(refits),
         seed=settings.seed,
-        warnings=sample.warnings,
+        warnings=[*sample.warnings, *outliers],
     )
+
+
+def _outliers(sample: Sample) -> list[str]:
+    """A few huge values swamp the variance, and make any series look like white noise."""
+    squares = sample.values**2  # [time, variate], in standard units
+    shares = np.where(squares > _OUTLIER_DEVIATIONS**2, squares, 0).mean(axis=0)
+    return [
+        f"Values over {_OUTLIER_DEVIATIONS} deviations make up {share:.0%} of the variance of "
+        f"{name!r}, which hides dependence. The largest is in row {sample.start + row + 1:,}; if "
+        "it is a mistake, mark it as missing."
+        for name, share, row in zip(sample.columns, shares, squares.argmax(axis=0), strict=True)
+        if share > _OUTLIER_SHARE
+    ]
 
 
 def _max_order(asked: int | None, rows: int, d: int) -> int:

@@ -67,7 +67,14 @@ def describe(result: Assessment, series_id: str | None = None) -> str:
 
 
 def _verdict(result: Assessment) -> Iterator[str]:
-    yield "Verdict: " + _VERDICTS[result.verdict].format(bound=result.bound)
+    steps = (result.certificate or {}).get("alpha_log_steps")
+    if steps and steps.against(THRESHOLDS["alpha_log_steps"]) != result.verdict:
+        yield (
+            "Verdict: undecided. The fitted model meets Theorem 4.4's hypothesis, but it describes "
+            "these rows too poorly for that to count."
+        )
+    else:
+        yield "Verdict: " + _VERDICTS[result.verdict].format(bound=result.bound)
     if result.certificate and not result.ar_order + result.ma_order:
         yield "BIC found no dependence over time; the intervals allow for one lag that it missed."
     if result.certificate and result.outside_bound > 0.05 * result.rows * len(result.columns):

@@ -34,8 +34,8 @@ class Cell:
         for start in range(0, self.series, _SERIES_PER_CHUNK):
             rng = generator(self.seed, "series/test", self.d, self.q, start)
             count = min(_SERIES_PER_CHUNK, self.series - start)
-            (draws,) = prior.draw(rng, count, max(contexts) + 1)
-            chunks.append(_errors({**models, **self._baselines(draws)}, draws, contexts))
+            for draws in prior.draw(rng, count, max(contexts) + 1):
+                chunks.append(_errors({**models, **self._baselines(draws)}, draws, contexts))
         return Errors(
             {name: np.concatenate([c.misses[name] for c in chunks]) for name in chunks[0].misses},
             np.concatenate([chunk.noise_variance for chunk in chunks]),

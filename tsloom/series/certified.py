@@ -4,7 +4,6 @@ import itertools
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -22,9 +21,6 @@ LEAST_ACCEPTANCE = 1e-3
 class CertifiedFamily(Family):
     require: str = "none"  # or the certificate that every series must hold
     bound: float = DEFAULT_BOUND
-
-    # How to make the family's dependence weaker: a verb, and the setting that it applies to.
-    weaken: ClassVar[tuple[str, str]] = ("lower", "scale")
 
     @property
     @abstractmethod
@@ -46,6 +42,10 @@ class CertifiedFamily(Family):
     def is_stable(self, parameters: Parameters) -> np.ndarray:
         return np.ones(len(next(iter(parameters.values()))), dtype=bool)
 
+    def looseners(self) -> dict[str, str]:
+        """The settings that make more draws pass, each with what to do to it."""
+        return {"bound": "lower"} if self.require.startswith("alpha_log") else {}
+
     def cost(self, shape: Shape) -> int:
         """About how many numbers it takes to test one draw."""
         return (shape.get("q", 1) + 1) * shape.get("d", 1) ** 2
@@ -62,7 +62,14 @@ class CertifiedFamily(Family):
         """At the corners of the ranges, where acceptance is lowest."""
         for corner in itertools.product(*map(set, self.orders.values())):
             shape = dict(zip(self.orders, corner, strict=True)) | {"length": length}
-            self._accepted(np.random.default_rng(0), 40, shape, section)
+            rng, largest = np.random.default_rng(0), self._largest_batch(shape)
+            tried = found = 0
+            while found < 10 and tried < min(20_000, 8 * largest):
+                size = min(max(16, 3 * tried), largest, 20_000 - tried)
+                found += int(self.accepts(self.propose(rng, size, shape), length).sum())
+                tried += size
+            if found < LEAST_ACCEPTANCE * tried:
+                raise InputError(self._advice(shape, found, tried, f"{section}."))
 
     def accepts(self, parameters: Parameters, length: int = 2) -> np.ndarray:
         """[series]: whether each process passes the tests."""
@@ -73,24 +80,31 @@ class CertifiedFamily(Family):
         return passed
 
     def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
-        for shape, size in by_shape(rng, count, self.orders):
-            parameters, attempts = self._accepted(rng, size, shape | {"length": length})
+        def cost(orders: Shape) -> int:
+            steps = getattr(self, "burn_in", 0) + length
+            return self.cost({**orders, "length": length}) + orders.get("d", 1) * steps
+
+        for orders, size in by_shape(rng, count, self.orders, cost):
+            parameters, attempts = self._accepted(rng, size, orders | {"length": length})
             values, mean = self.simulate(rng, parameters, length)
             certificate = self.certify(parameters, length)
-            yield Draws(values, parameters, mean, certificate, shape.get("q"), attempts)
+            yield Draws(values, parameters, mean, certificate, orders.get("q"), attempts)
+
+    def _largest_batch(self, shape: Shape) -> int:
+        return max(16, 2**21 // self.cost(shape))
 
     def _accepted(
-        self, rng: np.random.Generator, count: int, shape: Shape, section: str = "data"
+        self, rng: np.random.Generator, count: int, shape: Shape
     ) -> tuple[Parameters, np.ndarray]:
         """The first `count` draws that pass, and the attempts that each took."""
-        largest = max(16, 2**21 // self.cost(shape))
-        patience = min(20_000, 8 * largest)  # draws before an acceptance rate is believed
         kept, positions = [], []
         tried = found = 0
         while found < count:
-            if tried >= patience and found < LEAST_ACCEPTANCE * tried:
-                raise InputError(self._advice(shape, found, tried, section))
-            size = min((count - found) * (tried + 1) // (found + 1) + 16, largest)
+            # Far past what check_feasible lets through, so that bad luck cannot stop a run.
+            if tried > 1000 / LEAST_ACCEPTANCE * (found + 1):
+                raise InputError(self._advice(shape, found, tried, prefix=""))
+            wanted = (count - found) * (tried + 1) // (found + 1) + 16
+            size = min(wanted, self._largest_batch(shape))
             proposed = self.propose(rng, size, shape)
             passed = np.flatnonzero(self.accepts(proposed, shape["length"]))
             kept.append({name: values[passed] for name, values in proposed.items()})
@@ -99,15 +113,20 @@ class CertifiedFamily(Family):
         parameters = {name: np.concatenate([k[name] for k in kept])[:count] for name in kept[0]}
         return parameters, np.diff(np.concatenate(positions)[:count], prepend=-1)
 
-    def _advice(self, shape: Shape, found: int, tried: int, section: str) -> str:
-        verb, setting = self.weaken
-        mends = [f"{verb} {section}.{setting} (now {getattr(self, setting)})"]
-        if self.require.startswith("alpha_log"):
-            mends.append(f"lower {section}.bound (now {self.bound})")
+    def _advice(self, shape: Shape, found: int, tried: int, prefix: str) -> str:
+        def mend(verb: str, setting: str) -> str:
+            value = getattr(self, setting)
+            shown = list(value) if isinstance(value, tuple) else value
+            return f"{verb} {prefix}{setting} (now {shown})"
+
+        mends = [mend(verb, setting) for setting, verb in self.looseners().items()]
+        mends += [
+            mend("narrow", name) for name, (low, _) in self.orders.items() if shape[name] > low
+        ]
         if self.require != "none":
-            mends.append(f"set {section}.require=none")
+            mends.append(f"set {prefix}require=none")
         where = ", ".join(f"{name}={shape[name]}" for name in self.orders)
         return (
-            f"The prior keeps {found} of {tried:,} draws at {where}, under one in "
-            f"{1 / LEAST_ACCEPTANCE:,.0f}. To loosen it, {', or '.join(mends)}."
+            f"The prior keeps {found} of {tried:,} draws at {where}, which is too few. "
+            f"To loosen it, {', or '.join(mends)}."
         )

@@ -1,9 +1,9 @@
 """What a family of processes is. docs/families.md shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ Parameters = Mapping[str, np.ndarray]  # each [series, ...]
 
 MAX_VARIATES = 256
 MAX_LAGS = 128
+MAX_BURN_IN = 10_000
+_NUMBERS_PER_GROUP = 2**24
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Draws:
     values: np.ndarray  # [series, variate, time]
     parameters: Parameters = field(default_factory=dict)
     conditional_mean: np.ndarray | None = None  # [series, time], of the target given the past
-    certificate: Certificate[np.ndarray] | None = None
+    certificate: Certificate[Any] | None = None  # of arrays [series], or floats for all
     q: int | None = None  # lags, where the family has an order
     attempts: np.ndarray | None = None  # [series], draws it took to pass the tests; None: one
     family: str | None = None  # set by a mixture, as is the next
@@ -62,13 +64,22 @@ class Family(ABC):
 
 
 def by_shape(
-    rng: np.random.Generator, count: int, ranges: Mapping[str, tuple[int, int]]
+    rng: np.random.Generator,
+    count: int,
+    ranges: Mapping[str, tuple[int, int]],
+    cost: Callable[[Mapping[str, int]], int] = lambda shape: 1,
 ) -> Iterator[tuple[dict[str, int], int]]:
-    """Draw whole numbers uniformly from the ranges: each combination, and how often it came up."""
+    """Draw whole numbers uniformly from the ranges: each combination, and a number of series.
+
+    A combination comes in several groups where its series, at `cost` numbers each, are too large.
+    """
     ends = np.array(list(ranges.values()))
     drawn = rng.integers(ends[:, 0], ends[:, 1], size=(count, len(ends)), endpoint=True)
-    for shape, size in zip(*np.unique(drawn, axis=0, return_counts=True), strict=True):
-        yield dict(zip(ranges, shape.tolist(), strict=True)), int(size)
+    for numbers, size in zip(*np.unique(drawn, axis=0, return_counts=True), strict=True):
+        shape = dict(zip(ranges, numbers.tolist(), strict=True))
+        most = max(1, _NUMBERS_PER_GROUP // cost(shape))
+        for start in range(0, size, most):
+            yield shape, int(min(most, size - start))
 
 
 def log_uniform(

@@ -1,11 +1,13 @@
 """The named AR priors, and mixtures of families."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from tsloom.errors import InputError
+from tsloom.series.certificates import THRESHOLDS, Certificate
 from tsloom.series.families.ar import ARPrior
 from tsloom.series.family import Draws, Family
 
@@ -26,7 +28,7 @@ class Component:
     def draw(self, label: str, rng: np.random.Generator, count: int, length: int) -> list[Draws]:
         """Checked, since the family may be a user's own."""
         drawn = self.settings.draw(rng, count, length)
-        groups = [drawn] if isinstance(drawn, Draws) else list(drawn)
+        groups = list(drawn) if isinstance(drawn, Iterable) else [drawn]
         for draws in groups:
             if fault := _fault(draws, self.settings.max_variates, length):
                 raise InputError(f"Family {self.family}: {fault}.")
@@ -34,7 +36,12 @@ class Component:
             raise InputError(f"Family {self.family} drew {total} series when asked for {count}.")
         reason = self.settings.no_certificate
         return [
-            replace(draws, family=label, no_certificate=None if draws.certificate else reason)
+            replace(
+                draws,
+                family=label,
+                certificate=_for_each_series(draws),
+                no_certificate=None if draws.certificate else reason,
+            )
             for draws in groups
         ]
 
@@ -42,7 +49,9 @@ class Component:
 def _fault(draws: Draws, max_variates: int, length: int) -> str | None:
     if not isinstance(draws, Draws):
         return "draw must yield tsloom.Draws"
-    values, mean = draws.values, draws.conditional_mean
+    values, mean, certificate = draws.values, draws.conditional_mean, draws.certificate
+    if not isinstance(values, np.ndarray) or not isinstance(mean, np.ndarray | None):
+        return "values and conditional_mean must be numpy arrays"
     if values.ndim != 3 or values.shape[2] != length or not 1 <= values.shape[1] <= max_variates:
         return (
             f"values must have shape [series, up to max_variates={max_variates}, {length}], "
@@ -50,12 +59,28 @@ def _fault(draws: Draws, max_variates: int, length: int) -> str | None:
         )
     if mean is not None and mean.shape != (len(values), length):
         return f"conditional_mean must have shape [series, {length}], not {list(mean.shape)}"
-    if not (np.abs(values) <= np.finfo(np.float32).max).all():
-        return "its values are not all finite"
+    for name, array in (("values", values), ("conditional means", mean)):
+        if array is not None and not (np.abs(array) <= np.finfo(np.float32).max).all():
+            return f"its {name} are not all finite"
+    if not isinstance(draws.parameters, Mapping):
+        return "the second argument of Draws, parameters, must be a dict of arrays"
     for name, parameter in draws.parameters.items():
         if np.shape(parameter)[:1] != (len(values),):
             return f"parameter {name} must have one entry for each series"
+    if certificate is not None and not (
+        isinstance(certificate, Certificate)
+        and all(np.shape(getattr(certificate, n)) in ((), (len(values),)) for n in THRESHOLDS)
+    ):
+        return "certificate must be a tsloom.Certificate, of floats or of arrays [series]"
     return None
+
+
+def _for_each_series(draws: Draws) -> Certificate[np.ndarray] | None:
+    if (certificate := draws.certificate) is None:
+        return None
+    series = len(draws.values)
+    each: dict[str, Any] = {key: np.full(series, getattr(certificate, key)) for key in THRESHOLDS}
+    return replace(certificate, **each)
 
 
 @dataclass(frozen=True)

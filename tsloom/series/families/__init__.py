@@ -1,5 +1,6 @@
 """The built-in families, and those that other packages add."""
 
+from dataclasses import fields
 from importlib.metadata import entry_points
 
 from tsloom.checks import check_choice
@@ -49,4 +50,8 @@ def find_family(name: str, key: str = "The family") -> tuple[type[Family], str]:
         raise InputError(f"Family {name}: {point.value} must be a subclass of tsloom.Family.")
     if "__dataclass_fields__" not in vars(family) and vars(family).get("__annotations__"):
         raise InputError(f"Family {name}: put @dataclass(frozen=True) above {point.value}.")
+    if missing := sorted(family.__abstractmethods__):
+        raise InputError(f"Family {name}: {point.value} must define {', '.join(missing)}.")
+    if taken := {"family", "weight"} & {item.name for item in fields(family)}:
+        raise InputError(f"Family {name}: rename its setting {min(taken)}, which a mixture uses.")
     return family, f"{point.dist and point.dist.version}/{family.revision}"

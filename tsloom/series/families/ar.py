@@ -7,7 +7,7 @@ import numpy as np
 from tsloom.checks import check_between, check_positive, check_range
 from tsloom.series.certificates import Certificate, certify_blocks, precision_blocks
 from tsloom.series.certified import CertifiedFamily, Shape
-from tsloom.series.family import MAX_LAGS, MAX_VARIATES, Parameters
+from tsloom.series.family import MAX_BURN_IN, MAX_LAGS, MAX_VARIATES, Parameters
 from tsloom.series.recursion import autoregress, has_radius_under, lagged_sum, last_steps
 
 
@@ -20,12 +20,16 @@ class LinearFamily(CertifiedFamily):
     max_radius: float = 0.98
     burn_in: int = 100
 
+    def looseners(self) -> dict[str, str]:
+        radius = {"max_radius": "raise"} if self.max_radius < LinearFamily.max_radius else {}
+        return {"scale": "lower", **radius, **super().looseners()}
+
     def check(self, section: str) -> None:
         super().check(section)
         check_range(f"{section}.noise", self.noise, 1e-12, 1e12)
         check_positive(f"{section}.scale", self.scale)
         check_between(f"{section}.max_radius", self.max_radius, 0.01, 0.9999)
-        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+        check_between(f"{section}.burn_in", self.burn_in, 0, MAX_BURN_IN)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +54,10 @@ class ARPrior(LinearFamily):
     @property
     def orders(self) -> dict[str, tuple[int, int]]:
         return {"d": self.d, "q": self.q}
+
+    def looseners(self) -> dict[str, str]:
+        matters = self.require != "none" and any(self.covariate_memory)
+        return ({"covariate_memory": "shrink"} if matters else {}) | super().looseners()
 
     def shapes(self, most: int = 5) -> list[tuple[int, int]]:
         """Every (d, q), with each range thinned evenly to `most` values."""

@@ -27,7 +27,8 @@ class BoundedField(CertifiedFamily):
     q: tuple[int, int] = (1, 2)
     alpha_log_steps: tuple[float, float] = (0.1, 0.49)  # the dial; Theorem 4.4 needs under 0.5
 
-    weaken = ("lower", "alpha_log_steps")
+    def looseners(self) -> dict[str, str]:
+        return {"alpha_log_steps": "lower"}
 
     def check(self, section: str) -> None:
         super().check(section)
@@ -35,7 +36,7 @@ class BoundedField(CertifiedFamily):
         check_range(f"{section}.q", self.q, 1, 16)
         check_between(f"{section}.bound", self.bound, 0.01, 100)
         check_range(f"{section}.alpha_log_steps", self.alpha_log_steps, 0)
-        if self.alpha_log_steps[1] > (most := _MAX_CONTRACTION * self.bound**2):
+        if self.alpha_log_steps[1] > (most := _MAX_CONTRACTION * self.bound**2) + 1e-9:
             raise InputError(
                 f"{section}.alpha_log_steps must be at most {most:g} with bound {self.bound:g}, "
                 f"or the sampler may not mix. Lower it, or raise {section}.bound."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.checks import check_between, check_range
-from tsloom.series.family import Draws, Family, log_uniform
+from tsloom.series.family import MAX_BURN_IN, Draws, Family, log_uniform
 from tsloom.series.recursion import last_steps
 
 
@@ -28,7 +28,7 @@ class Counts(Family):
         check_range(f"{section}.level", self.level, 1e-3, 1e5)
         check_range(f"{section}.memory", self.memory, 0, 0.999)
         check_range(f"{section}.dispersion", self.dispersion, 0, 10)
-        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+        check_between(f"{section}.burn_in", self.burn_in, 0, MAX_BURN_IN)
 
     def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
         level, memory = log_uniform(rng, self.level, count), rng.uniform(*self.memory, count)

@@ -28,7 +28,8 @@ class GaussianProcess(CertifiedFamily):
     signal: tuple[float, float] = (1.0, 4.0)  # the sum of the weights
     noise: tuple[float, float] = (0.02, 0.5)
 
-    weaken = ("lower", "signal")
+    def looseners(self) -> dict[str, str]:
+        return {"signal": "lower", "noise": "raise", **super().looseners()}
 
     def check(self, section: str) -> None:
         super().check(section)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.checks import check_between, check_positive, check_range
-from tsloom.series.family import MAX_LAGS, MAX_VARIATES, Draws, Family, by_shape
+from tsloom.series.family import MAX_BURN_IN, MAX_LAGS, MAX_VARIATES, Draws, Family, by_shape
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,21 @@ class NonlinearAR(Family):
     def check(self, section: str) -> None:
         check_range(f"{section}.d", self.d, 1, MAX_VARIATES)
         check_range(f"{section}.q", self.q, 1, MAX_LAGS)
+        # Every series stores its network.
         check_between(f"{section}.units", self.units, 1, 256)
+        check_between(f"units x d x q in {section}", self.units * self.d[1] * self.q[1], 1, 4096)
         check_positive(f"{section}.scale", self.scale)
         check_between(f"{section}.max_gain", self.max_gain, 0.01, 0.999)
         check_range(f"{section}.noise", self.noise, 1e-12, 1e12)
-        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+        check_between(f"{section}.burn_in", self.burn_in, 0, MAX_BURN_IN)
 
     @property
     def max_variates(self) -> int:
         return self.d[1]
 
     def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
-        for shape, series in by_shape(rng, count, {"d": self.d, "q": self.q}):
+        ranges, steps = {"d": self.d, "q": self.q}, self.burn_in + length
+        for shape, series in by_shape(rng, count, ranges, lambda shape: shape["d"] * steps):
             d, q = shape["d"], shape["q"]
             inner = rng.standard_normal((series, self.units, q, d)) / np.sqrt(q * d)
             outer = rng.standard_normal((series, self.units)) * self.scale / np.sqrt(self.units)

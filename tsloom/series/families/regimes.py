@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.checks import check_between, check_range
-from tsloom.series.family import Draws, Family, by_shape
+from tsloom.series.family import MAX_BURN_IN, Draws, Family, by_shape
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Regimes(Family):
         check_between(f"{section}.level", self.level, 0, 1e6)
         check_range(f"{section}.memory", self.memory, -0.999, 0.999)
         check_range(f"{section}.noise", self.noise, 1e-12, 1e12)
-        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+        check_between(f"{section}.burn_in", self.burn_in, 0, MAX_BURN_IN)
 
     def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
         for shape, series in by_shape(rng, count, {"regimes": self.regimes}):

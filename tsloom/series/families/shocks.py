@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.checks import check_between, check_range
-from tsloom.series.family import Draws, Family, Parameters
+from tsloom.series.family import MAX_BURN_IN, Draws, Family, Parameters
 from tsloom.series.recursion import autoregress, last_steps
 
 
@@ -26,7 +26,7 @@ class _Shocked(Family):
 
     def check(self, section: str) -> None:
         check_range(f"{section}.memory", self.memory, -0.999, 0.999)
-        check_between(f"{section}.burn_in", self.burn_in, 0, 100_000)
+        check_between(f"{section}.burn_in", self.burn_in, 0, MAX_BURN_IN)
 
     def draw(self, rng: np.random.Generator, count: int, length: int) -> Iterator[Draws]:
         memory = rng.uniform(*self.memory, count)

@@ -26,7 +26,8 @@ class TrendSeasons(CertifiedFamily):
     memory: tuple[float, float] = (0.0, 0.8)
     noise: tuple[float, float] = (0.1, 1.0)
 
-    weaken = ("lower", "memory")
+    def looseners(self) -> dict[str, str]:
+        return {"memory": "shrink", "noise": "raise", **super().looseners()}
 
     def check(self, section: str) -> None:
         super().check(section)

@@ -31,6 +31,9 @@ class VAR(LinearFamily):
     def orders(self) -> dict[str, tuple[int, int]]:
         return {"d": self.d, "q": self.q}
 
+    def looseners(self) -> dict[str, str]:
+        return super().looseners() | ({} if self.require == "none" else {"correlation": "lower"})
+
     def cost(self, shape: Shape) -> int:
         return 4 * (shape["d"] * shape["q"]) ** 2
 
