@@ -12,7 +12,7 @@ model:
 
 train:
   workers: 2
-  steps: 2000
+  steps: 1600
   batch_size: 20
   context: 64
   learning_rate: 8e-3

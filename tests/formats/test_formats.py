@@ -1,0 +1,60 @@
+"""Files that earlier releases stored must keep opening. Never regenerate them: add a folder."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tsloom
+from tsloom.evaluation.results import read_results
+from tsloom.lake.dataset import Dataset
+from tsloom.lake.manifest import Manifest
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.training.config import Recipe
+from tsloom.training.loop import train
+from tsloom.training.progress import Progress
+
+V1 = Path(__file__).with_name("v1")
+
+
+def quantiles(folder):
+    values = np.sin(np.arange(16.0).reshape(1, 2, 8) ** 2)
+    return tsloom.load(folder).predict(values).quantiles[0, 0, [0, 4, 8]]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("data", "generate"), ("training", "pretrain")])
+def test_manifests_open_and_match_their_files(name, kind):
+    folder = Location.of(V1 / name)
+    manifest = Manifest.read(folder)
+    assert manifest.kind == kind
+    assert [len(file.read(folder)) for file in manifest.files] == [f.size for f in manifest.files]
+
+
+def test_shards_open():
+    data = Dataset.open(V1 / "data")
+    assert set(data.read(0, 12)["family"].to_pylist()) == {"ar", "arma", "counts"}
+    assert sum(group.sum() for group in data.groups(0, 12)) == pytest.approx(96.25093, abs=1e-4)
+
+
+def test_a_model_forecasts_as_it_did():
+    expected = [-0.567938, -0.327280, -0.086622]
+    np.testing.assert_allclose(quantiles(V1 / "training" / "model"), expected, atol=1e-5)
+
+
+def test_a_checkpoint_resumes_to_the_same_model(tmp_path):
+    checkpoint = Path("checkpoints", "step-000000003")
+    shutil.copytree(V1 / "training" / checkpoint, tmp_path / checkpoint)
+    data, model = Dataset.open(V1 / "data"), ModelConfig(width=8, layers=1, heads=2, history=2)
+    trained = train(tmp_path, data, data, model, Recipe(steps=6, batch_size=4, context=8))
+    assert trained.resumed_from_step == 3
+    np.testing.assert_allclose(quantiles(trained.model), quantiles(V1 / "training/model"), atol=1e-4)
+    stored = Progress.read(Location.of(V1 / "training"))
+    assert trained.progress.curve("train_loss")[:3] == stored.curve("train_loss")[:3]
+
+
+def test_results_open():
+    results = read_results(Location.of(V1 / "results.parquet"))
+    row = results.filter(dataset="sunspots", model="persistence", metric="mse").row(0, named=True)
+    assert (len(results), row["value"]) == (267, pytest.approx(0.899061))
