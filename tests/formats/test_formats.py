@@ -49,7 +49,9 @@ def test_a_checkpoint_resumes_to_the_same_model(tmp_path):
     data, model = Dataset.open(V1 / "data"), ModelConfig(width=8, layers=1, heads=2, history=2)
     trained = train(tmp_path, data, data, model, Recipe(steps=6, batch_size=4, context=8))
     assert trained.resumed_from_step == 3
-    np.testing.assert_allclose(quantiles(trained.model), quantiles(V1 / "training/model"), atol=1e-4)
+    np.testing.assert_allclose(
+        quantiles(trained.model), quantiles(V1 / "training/model"), atol=1e-4
+    )
     stored = Progress.read(Location.of(V1 / "training"))
     assert trained.progress.curve("train_loss")[:3] == stored.curve("train_loss")[:3]
 
