@@ -10,7 +10,6 @@ from typing import Any
 
 import filelock
 
-from tsloom.checks import check_format
 from tsloom.errors import InputError
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
@@ -36,12 +35,6 @@ def exclusive(lock: Location, waiting: Callable[[], None] = lambda: None) -> Ite
         yield
     finally:
         held.release()
-
-
-def _read(file: Location) -> dict[str, Any]:
-    stored: dict[str, Any] = file.read_json()
-    check_format(str(file), stored.get("format_version"), FORMAT_VERSION)
-    return stored
 
 
 @dataclass(frozen=True)
@@ -76,7 +69,7 @@ class Claim:
         with exclusive(self.lake / ".runs" / "lake.lock"):
             if not file.exists():
                 file.write_json({"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex})
-        return str(_read(file)["id"])
+        return str(file.read_versioned(FORMAT_VERSION)["id"])
 
     def _targets(self, selected: set[str]) -> Location:
         return self.lake / ".runs" / f"{self.pipeline}-{digest(sorted(selected))}.json"
@@ -84,7 +77,7 @@ class Claim:
     def forced_targets(self, selected: set[str]) -> Mapping[str, int]:
         """The generations that an unfinished --force of these stages set out to make."""
         file = self._targets(selected)
-        return _read(file)["generations"] if file.exists() else {}
+        return file.read_versioned(FORMAT_VERSION)["generations"] if file.exists() else {}
 
     def begin_forced(self, selected: set[str], generations: Mapping[str, int]) -> None:
         record = {"format_version": FORMAT_VERSION, "generations": generations}

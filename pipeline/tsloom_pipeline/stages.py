@@ -38,8 +38,8 @@ def build_stages(config: Config) -> list[Stage[Any]]:
         *_families(config, model),
         *_real(config, model),
         *_generalization(config),
+        *_theory(config, model),
     ]
-    evaluations += _theory(config, model)
     inputs: dict[str, Stage[Any]] = {"data": series, "model": model}
     inputs |= {stage.name: stage for stage in evaluations}
     stages = _with_inputs(Report(REPORT, ReportSpec(), inputs))

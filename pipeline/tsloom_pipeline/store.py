@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-import filelock
-
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
+from tsloom_pipeline.claims import exclusive
 from tsloom_pipeline.config import MlflowConfig
 
 if TYPE_CHECKING:
@@ -86,9 +85,8 @@ class Store:
         try:
             if not self.database:
                 return self._experiment(MlflowClient(self.uri), artifacts=None)
-            self.database.parent.mkdir(parents=True, exist_ok=True)
             # Processes that create one database at the same time crash.
-            with filelock.FileLock(self.database.with_suffix(".lock")):
+            with exclusive(Location.of(self.database.with_suffix(".lock"))):
                 artifacts = self.database.with_name("artifacts").as_uri()
                 opened = self._experiment(MlflowClient(self.uri), artifacts)
                 _follow_move(self.database, artifacts)

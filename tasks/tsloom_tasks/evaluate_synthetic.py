@@ -1,6 +1,7 @@
 """Evaluation on fresh synthetic series: one Ray task for each (d, q)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tsloom.errors import InputError
 from tsloom.series.priors import ARPrior
@@ -50,8 +51,12 @@ class EvaluateSynthetic(Stage[SuiteSpec]):
             return prior, note
         return prior, None
 
+    @cached_property
+    def _test_priors(self) -> dict[tuple[int, int], tuple[ARPrior, str | None]]:
+        return {cell: self._test_prior(*cell) for cell in self.spec.cells}
+
     def preflight(self) -> list[str]:
-        return [note for cell in self.spec.cells if (note := self._test_prior(*cell)[1])]
+        return [note for _, note in self._test_priors.values() if note]
 
     def run(self, job: Job) -> Output:
         import polars as pl
@@ -63,7 +68,8 @@ class EvaluateSynthetic(Stage[SuiteSpec]):
         spec = self.spec
         models = {NETWORK: model_folder(job.inputs["model"])}
         cells = [
-            Cell(self._test_prior(d, q)[0], d, q, spec.series, spec.seed) for d, q in spec.cells
+            Cell(prior, d, q, spec.series, spec.seed)
+            for (d, q), (prior, _) in self._test_priors.items()
         ]
         errors = fan_out(
             cell_errors, [(cell, models, spec.contexts) for cell in cells], job.advance

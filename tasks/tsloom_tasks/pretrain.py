@@ -7,16 +7,16 @@ from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
-from tsloom.training.config import Execution, Recipe
+from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
 from tsloom.training.progress import PROGRESS
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.stage import Job, Need, Output, Stage
 
-MODEL_FILES = ("model/model.safetensors", "model/config.json")
+MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
 
 
 def model_folder(training: Published) -> Location:
-    return training.folder / "model"
+    return training.folder / MODEL_FOLDER
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tsloom.certify.fits import Fit, refit
 from tsloom.certify.sample import standardise
 from tsloom.seeds import generator
 from tsloom.series.arma_filter import truncated_precision
-from tsloom.series.certificates import THRESHOLDS, certify_blocks, precision_blocks
+from tsloom.series.certificates import THRESHOLDS, certify_blocks, var_blocks
 
 _BATCH_VALUES = 4_000_000  # simulated at once
 _ARMA_TERMS = 4096  # MAX_MA_RADIUS to this power is 1e-18
@@ -80,8 +80,7 @@ def _blocks(fits: Sequence[Fit]) -> np.ndarray:
     if fits[0].ma.size:
         row, _ = truncated_precision(ar[:, :, 0, 0], np.stack([f.ma for f in fits]), _ARMA_TERMS)
         return row[:, :, None, None] / noise_cov[:, None]
-    whiten = np.linalg.inv(np.linalg.cholesky(noise_cov))[:, None]
-    return precision_blocks(np.concatenate([whiten, -whiten @ ar], axis=1))
+    return var_blocks(ar, noise_cov)
 
 
 def _noise(residuals: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.stats import chi2
 
 from tsloom.certify.fits import Fit
+from tsloom.series.certificates import var_roots
 
 _LEVEL = 0.01
 # Least squares puts a unit root inside the circle, but 99 times in 100 within this many / rows:
@@ -27,12 +28,9 @@ class Whiteness:
 
 
 def stationarity(fit: Fit, rows: int) -> Stationarity:
-    p, d, _ = fit.ar.shape
-    if p == 0:
+    (roots,) = var_roots(fit.ar[None])
+    if not roots.size:
         return Stationarity(True, 0.0)
-    companion = np.eye(p * d, k=-d)
-    companion[:d] = np.hstack(list(fit.ar))
-    roots = np.linalg.eigvals(companion)
     radius = float(np.abs(roots).max())
     clear = (
         rows * np.abs(roots - 1).min() > _NEAR_ONE

@@ -77,6 +77,11 @@ def line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, s
     panel.xaxis.set_minor_locator(NullLocator())
 
 
+def level(panel: Axes, value: float, name: str, style: tuple[str, str]) -> None:
+    colour, dash = style
+    panel.axhline(value, color=colour, linestyle=dash, linewidth=1.3, label=name)
+
+
 def _against_context(
     panel: Axes, rows: pl.DataFrame, title: str, frame: tuple[float, float]
 ) -> None:
@@ -129,9 +134,8 @@ def generalization_chart(results: pl.DataFrame) -> bytes:
     line(right, excess, "n", "MOIRAI on test series", STYLES[NETWORK])
     for panel, metric, models in ((left, "mse", [MEAN, BAYES]), (right, "excess_mse", [MEAN])):
         for model in models:
-            colour, dash = STYLES[model]
             value = results.filter(model=model, metric=metric)["value"].item()
-            panel.axhline(value, color=colour, linestyle=dash, linewidth=1.3, label=label(model))
+            level(panel, value, label(model), STYLES[model])
         panel.set_xlabel("Pretraining series, n")
     left.set(title="Train and test loss", ylabel="One-step MSE")
     right.set(title="Excess risk", ylabel="Test MSE above Bayes")

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import pyarrow as pa
 from pyarrow import fs
 
+from tsloom.checks import check_format
 from tsloom.errors import InputError
 
 
@@ -114,6 +115,12 @@ class Location:
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())
+
+    def read_versioned(self, newest: int) -> dict[str, Any]:
+        """A JSON object less its format version, which must be one that this release reads."""
+        stored: dict[str, Any] = self.read_json()
+        check_format(str(self), stored.pop("format_version", None), newest)
+        return stored
 
     def write_json(self, content: Any) -> None:
         self.write_bytes(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")

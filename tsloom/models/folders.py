@@ -7,7 +7,6 @@ import safetensors
 import safetensors.torch
 import torch
 
-from tsloom.checks import check_format
 from tsloom.errors import InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
@@ -51,8 +50,7 @@ def load_model(folder: Location) -> StoredModel:
                 "Give the model folder that `tsloom run` printed."
             )
     try:
-        about = (folder / CONFIG).read_json()
-        check_format(str(folder / CONFIG), about.get("format_version"), FORMAT_VERSION)
+        about = (folder / CONFIG).read_versioned(FORMAT_VERSION)
         config = ModelConfig(**about["model"])
         config.check("model")
         network = build_network(config, seed=0)

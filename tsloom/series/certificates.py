@@ -71,15 +71,16 @@ def certify_blocks(blocks: np.ndarray, bound: float) -> Certificate[np.ndarray]:
     )
 
 
+def var_blocks(coefficients: np.ndarray, noise_cov: np.ndarray) -> np.ndarray:
+    """J's blocks from coefficients [series, lag, to, from] and noise_cov [series, d, d]."""
+    whiten = np.linalg.inv(np.linalg.cholesky(noise_cov))[:, None]
+    return precision_blocks(np.concatenate([whiten, -whiten @ coefficients], axis=1))
+
+
 def certify_var(
     coefficients: np.ndarray, noise_cov: np.ndarray, bound: float
 ) -> Certificate[np.ndarray]:
-    """coefficients: [series, lag, to, from]; noise_cov: [series, d, d]."""
-    series, _, d, _ = coefficients.shape
-    identity = np.broadcast_to(np.eye(d), (series, 1, d, d))
-    residual_filter = np.concatenate([identity, -coefficients], axis=1)
-    whitener = np.linalg.inv(np.linalg.cholesky(noise_cov))[:, None] @ residual_filter
-    return certify_blocks(precision_blocks(whitener), bound)
+    return certify_blocks(var_blocks(coefficients, noise_cov), bound)
 
 
 def certify_arma(
@@ -99,14 +100,19 @@ def certify_arma(
     return Certificate(alpha_log, alpha_log, contraction, bound, worst)
 
 
-def spectral_radius(coefficients: np.ndarray) -> np.ndarray:
-    """[series] from coefficients [series, lag, to, from]. A VAR is stationary under 1."""
+def var_roots(coefficients: np.ndarray) -> np.ndarray:
+    """The companion matrix's eigenvalues [series, lag * d], from [series, lag, to, from]."""
     series, lags, d, _ = coefficients.shape
     if lags == 0:
-        return np.zeros(series)
+        return np.zeros((series, 0))
     companion = np.tile(np.eye(lags * d, k=-d), (series, 1, 1))
     companion[:, :d] = coefficients.swapaxes(1, 2).reshape(series, d, lags * d)
-    return np.abs(np.linalg.eigvals(companion)).max(axis=1)
+    return np.linalg.eigvals(companion)
+
+
+def spectral_radius(coefficients: np.ndarray) -> np.ndarray:
+    """[series] from coefficients [series, lag, to, from]. A VAR is stationary under 1."""
+    return np.abs(var_roots(coefficients)).max(axis=1, initial=0.0)
 
 
 def dobrushin(

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from tsloom.checks import check_between, check_choice, check_positive
 
+MODEL_FOLDER = "model"  # inside a training's folder
+
 
 @dataclass(frozen=True)
 class Recipe:

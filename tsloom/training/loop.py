@@ -19,12 +19,11 @@ from tsloom.models.folders import StoredModel, build_network, save_model
 from tsloom.seeds import generator
 from tsloom.training.batches import Batch, Batches
 from tsloom.training.checkpoints import Checkpoints
-from tsloom.training.config import Execution, Recipe
+from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
 from tsloom.training.objective import Loss, batch_loss
 from tsloom.training.optimizers import Optimizers, learning_rate
 from tsloom.training.progress import Progress
 
-MODEL_FOLDER = "model"
 NON_FINITE_PATIENCE = 10  # steps in a row
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict, dataclass, field
 
-from tsloom.checks import check_format
 from tsloom.lake.storage import Location
 
 PROGRESS = "progress.json"
@@ -24,9 +23,7 @@ class Progress:
         """Empty before a training's first report."""
         if not (folder / PROGRESS).exists():
             return cls()
-        stored = (folder / PROGRESS).read_json()
-        check_format(str(folder / PROGRESS), stored.pop("format_version", None), FORMAT_VERSION)
-        return cls(**stored)
+        return cls(**(folder / PROGRESS).read_versioned(FORMAT_VERSION))
 
     def curve(self, metric: str) -> list[tuple[int, float]]:
         return [(int(row["step"]), row[metric]) for row in self.history if metric in row]

@@ -1,20 +1,14 @@
 """Charts of the three theory experiments, as PNG."""
 
 import polars as pl
-from matplotlib.axes import Axes
 
-from tsloom.evaluation.charts import OTHER_STYLE, STYLES, line, panels, png
+from tsloom.evaluation.charts import OTHER_STYLE, STYLES, level, line, panels, png
 from tsloom.evaluation.scores import BAYES, MEAN, NETWORK
 from tsloom.evaluation.summary import label
 from tsloom.evaluation.theory.bound import BOUND, GAP, IF_INDEPENDENT
 from tsloom.evaluation.theory.construction import CONSTRUCTED, FROM_LEAST_SQUARES, LEAST_SQUARES
 
 _STYLES = STYLES | {CONSTRUCTED: ("#009E73", "-")}
-
-
-def _level(panel: Axes, value: float, name: str, style: tuple[str, str]) -> None:
-    colour, dash = style
-    panel.axhline(value, color=colour, linestyle=dash, linewidth=1.3, label=name)
 
 
 def depth_chart(results: pl.DataFrame) -> bytes:
@@ -25,7 +19,7 @@ def depth_chart(results: pl.DataFrame) -> bytes:
         panel.set_xlabel("Layers of descent")
     for model in (LEAST_SQUARES, MEAN, BAYES):
         value = results.filter(model=model, metric="mse")["value"].item()
-        _level(right, value, label(model), STYLES[model])
+        level(right, value, label(model), STYLES[model])
     left.set(title="Distance from least squares", yscale="log")
     left.set_ylabel("Median difference of forecasts")
     d, q, context = results.select("d", "q", "context").row(0)
@@ -66,7 +60,7 @@ def bound_chart(results: pl.DataFrame) -> bytes:
     name = "Bound, constant 1" if applies else "Formula, if independent"
     right.plot(curve["n"], curve["value"], "-" if applies else "--", color="#D55E00", label=name)
     for metric, style in (("largest_possible_loss", STYLES[MEAN]), ("test_loss", OTHER_STYLE)):
-        _level(right, results.filter(metric=metric)["value"].item(), label(metric), style)
+        level(right, results.filter(metric=metric)["value"].item(), label(metric), style)
     gap = results.filter(metric=GAP).row(0, named=True)
     n = gap["n"]
     right.axvline(n, color="black", linewidth=0.8, label=f"This run, n = {n:,}")
