@@ -10,6 +10,7 @@ from tsloom.forecasting.constructed import ConstructedForecaster
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
 from tsloom.forecasting.naive import Mean, Persistence
 from tsloom.forecasting.neural import NeuralForecaster
+from tsloom.forecasting.varima import Varima
 from tsloom.models.constructed.network import ConstructedTransformer
 from tsloom.models.folders import StoredModel
 from tsloom.series.priors import PRIORS
@@ -18,6 +19,7 @@ UNIT_FREE = {
     "mean": Mean(),
     "persistence": Persistence(),
     "least_squares_with_intercept": LeastSquares(2, intercept=True),
+    "varima": Varima(),
     "constructed_with_intercept": ConstructedForecaster(
         ConstructedTransformer(3, 2, 32, depth=10, intercept=True)
     ),
