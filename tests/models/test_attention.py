@@ -8,7 +8,7 @@ from support import random_network
 from tsloom.models.attention import Layout
 
 
-def plain_attention(layer, grid, causal):
+def plain_attention(layer, grid, config):
     """The published formula, with an explicit N x N bias and rotation matrices."""
     series, variates, steps, width = grid.shape
     tokens, size = grid.flatten(1, 2), layer.head_size
@@ -30,28 +30,43 @@ def plain_attention(layer, grid, causal):
 
     query, key = heads(layer.query, layer.query_norm), heads(layer.key, layer.key_norm)
     same = variate[:, None] == variate
-    logits = (
-        torch.einsum("snhi,smhi->shnm", query, key) / math.sqrt(size)
-        + layer.same_variate_bias[:, None, None] * same
-        + layer.other_variate_bias[:, None, None] * ~same
-    )
-    if causal:
-        logits = logits.masked_fill(time > time[:, None], -math.inf)
-    mixed = torch.einsum("shnm,smhi->snhi", logits.softmax(-1), heads(layer.value))
+    logits = torch.einsum("snhi,smhi->shnm", query, key) / math.sqrt(size)
+    visible = (time <= time[:, None]) | (config.objective == "masked")
+    if config.attention == "split":
+        along = torch.arange(layer.heads)[:, None, None] < 3
+        visible = torch.where(along, visible & same, time == time[:, None])
+    elif config.variate_bias:
+        logits = logits + layer.same_variate_bias[:, None, None] * same
+        logits = logits + layer.other_variate_bias[:, None, None] * ~same
+    if config.activation == "relu":
+        weights = logits.relu() * visible / visible.sum(-1, keepdim=True)
+    else:
+        weights = logits.masked_fill(~visible, -math.inf).softmax(-1)
+    mixed = torch.einsum("shnm,smhi->snhi", weights, heads(layer.value))
     return mixed.reshape(series, -1, width) @ layer.output.weight.T
 
 
+KINDS = [
+    {},
+    {"variate_bias": False},
+    {"activation": "relu"},
+    {"activation": "relu", "variate_bias": False},
+    {"attention": "split"},
+]
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=str)
 @pytest.mark.parametrize("objective", ["causal", "masked"])
 @pytest.mark.parametrize("variates", [1, 2, 5])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-4)])
-def test_fused_attention_equals_the_plain_formula(objective, variates, dtype, tolerance):
-    network = random_network(width=32, objective=objective).to(dtype)
+def test_fused_attention_equals_the_plain_formula(kind, objective, variates, dtype, tolerance):
+    network = random_network(width=32, heads=4, objective=objective, **kind).to(dtype)
     layer = network.encoder.layers[0].attention
     seeded = torch.Generator().manual_seed(0)
-    grid = torch.randn(3, variates, 7, 32, dtype=dtype, generator=seeded, requires_grad=True)
+    grid = torch.randn(3, variates, 19, 32, dtype=dtype, generator=seeded, requires_grad=True)
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # raises rather than fall back to unfused maths
         fused = layer(grid.flatten(1, 2), Layout.of(grid, network.config))
-    plain = plain_attention(layer, grid, causal=objective == "causal")
+    plain = plain_attention(layer, grid, network.config)
     torch.testing.assert_close(fused, plain, atol=tolerance, rtol=0)
 
     probe = torch.randn(plain.shape, dtype=dtype, generator=seeded)
@@ -63,7 +78,8 @@ def test_fused_attention_equals_the_plain_formula(objective, variates, dtype, to
     torch.testing.assert_close(*gradients, atol=tolerance, rtol=tolerance)
 
 
-def test_skipping_covariates_in_the_last_layer_changes_nothing():
-    encoder = random_network().encoder
-    grid = torch.randn(2, 3, 9, 16)
+@pytest.mark.parametrize("kind", KINDS, ids=str)
+def test_skipping_covariates_in_the_last_layer_changes_nothing(kind):
+    encoder = random_network(**kind).encoder
+    grid = torch.randn(2, 3, 19, 16)
     torch.testing.assert_close(encoder(grid, outputs=1), encoder(grid, outputs=3)[:, :1])

@@ -18,16 +18,18 @@ VARIANTS = [
     for objective in ("causal", "masked")
     for history in (0, 3)
 ]
+OTHER_ATTENTION = [{"activation": "relu"}, {"variate_bias": False}, {"attention": "split"}]
+VARIANTS += OTHER_ATTENTION
 
 
 def values(variates, steps=12, seed=0):
     return torch.from_numpy(np.random.default_rng(seed).standard_normal((2, variates, steps)))
 
 
-@pytest.mark.parametrize("history", [0, 3])
+@pytest.mark.parametrize("settings", [{}, {"history": 3}, *OTHER_ATTENTION], ids=str)
 @given(variates=st.integers(1, 4), cut=st.integers(1, 11), later=st.sampled_from([1e6, np.nan]))
-def test_no_future_value_changes_a_causal_prediction(history, variates, cut, later):
-    network, before = random_network(history=history), values(variates)
+def test_no_future_value_changes_a_causal_prediction(settings, variates, cut, later):
+    network, before = random_network(**settings), values(variates)
     before[0, -1, :2] = torch.nan
     after = before.clone()
     after[..., cut:] = later * values(variates, seed=1)[..., cut:]
@@ -76,6 +78,23 @@ def test_a_saved_model_predicts_as_the_network_did(folder):
     series = values(2, steps=40)
     expected = random_network(history=2)(series[..., -12:]).mean[:, -1:].detach()
     np.testing.assert_allclose(tsloom.load(folder).predict(series).mean, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [*OTHER_ATTENTION, {"feed_forward": 8}], ids=str)
+def test_a_variant_is_loaded_as_itself(settings, tmp_path):
+    network = random_network(**settings)
+    save_model(Location.of(tmp_path), StoredModel(network, context=12))
+    expected = network(values(3)).mean[:, -1:].detach()
+    np.testing.assert_allclose(tsloom.load(tmp_path).predict(values(3)).mean, expected, atol=1e-5)
+
+
+def test_without_the_bias_covariates_that_trade_values_at_one_step_look_the_same():
+    grid = torch.randn(2, 3, 9, 16, generator=torch.Generator().manual_seed(0))
+    traded = grid.clone()
+    traded[:, [1, 2], 4] = grid[:, [2, 1], 4]
+    for bias in (False, True):
+        encoder = random_network(variate_bias=bias).encoder
+        assert torch.allclose(encoder(grid, 1), encoder(traded, 1), atol=1e-5) != bias
 
 
 def test_a_folder_that_is_no_usable_model_is_refused(folder):

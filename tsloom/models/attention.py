@@ -19,6 +19,7 @@ class Layout:
     variate_code: Tensor | None  # [token, code], one-hot; None for one variate
     time_mask: Tensor | None  # [token, token], additive; None when no mask or `causal` is enough
     causal: bool
+    steps: int
 
     @classmethod
     def of(cls, grid: Tensor, config: ModelConfig) -> "Layout":
@@ -27,8 +28,8 @@ class Layout:
         device, head_size, causal = grid.device, config.head_size, config.causal
         time = torch.arange(steps, device=device).repeat(variates)
         rotation = _rotation(time, config, torch.promote_types(grid.dtype, torch.float32))
-        if variates == 1:
-            return cls(rotation, None, None, causal)
+        if variates == 1 or config.attention == "split":
+            return cls(rotation, None, None, causal, steps)
         # CUDA's fused kernels need head sizes that are multiples of 8.
         code_size = variates + (-(head_size + variates) % 8 if grid.is_cuda else 0)
         code = torch.eye(variates, code_size, device=device, dtype=grid.dtype)
@@ -38,7 +39,7 @@ class Layout:
             mask = grid.new_zeros(len(time), len(time)).masked_fill_(
                 time[:, None] < time, -torch.inf
             )
-        return cls(rotation, code.repeat_interleave(steps, dim=0), mask, causal)
+        return cls(rotation, code.repeat_interleave(steps, dim=0), mask, causal, steps)
 
 
 def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
@@ -56,8 +57,8 @@ def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     return torch.view_as_real(torch.view_as_complex(pairs) * rotation).flatten(-2)
 
 
-class AnyVariateAttention(nn.Module):
-    """Softmax attention with one learned bias within a variate and another across variates."""
+class Projections(nn.Module):
+    """The weights that every kind of attention has."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -68,9 +69,32 @@ class AnyVariateAttention(nn.Module):
         self.output = nn.Linear(width, width, bias=False)
         self.query_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
         self.key_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
-        self.same_variate_bias = nn.Parameter(torch.zeros(heads))
-        self.other_variate_bias = nn.Parameter(torch.zeros(heads))
-        self._specialise_heads()
+
+    def project(
+        self, tokens: Tensor, layout: Layout, queries: int | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Queries, keys and values, each [series, token, head, head_size]."""
+        split = (self.heads, self.head_size)
+        asking = slice(queries)
+        value = self.value(tokens).unflatten(-1, split)
+        query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
+        key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
+        return _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation), value
+
+
+class AnyVariateAttention(Projections):
+    """Softmax attention with one learned bias within a variate and another across variates."""
+
+    def __init__(
+        self, width: int, heads: int, variate_bias: bool = True, specialise: bool = True
+    ) -> None:
+        super().__init__(width, heads)
+        self.variate_bias = variate_bias
+        if variate_bias:
+            self.same_variate_bias = nn.Parameter(torch.zeros(heads))
+            self.other_variate_bias = nn.Parameter(torch.zeros(heads))
+        if specialise:
+            self._specialise_heads()
 
     @torch.no_grad()
     def _specialise_heads(self) -> None:
@@ -79,22 +103,18 @@ class AnyVariateAttention(nn.Module):
         From a neutral start, training sits for a long time at a model that ignores covariates.
         """
         within = (self.heads + 1) // 2
-        self.same_variate_bias[:within] = 4.0
-        self.other_variate_bias[within:] = 3.0
+        if self.variate_bias:
+            self.same_variate_bias[:within] = 4.0
+            self.other_variate_bias[within:] = 3.0
         self.key.weight[within * self.head_size :] = self.query.weight[within * self.head_size :]
         self.query_norm.weight.fill_(1.5)
 
     def forward(self, tokens: Tensor, layout: Layout, queries: int | None = None) -> Tensor:
         """tokens: [series, token, width]. Only the first `queries` tokens get an output."""
-        split = (self.heads, self.head_size)
-        asking = slice(queries)
-        value = self.value(tokens).unflatten(-1, split)  # [series, token, head, head_size]
-        query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
-        key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
-        query, key = _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation)
-        scale = self.head_size**-0.5
+        query, key, value = self.project(tokens, layout, queries)
+        asking, scale = slice(queries), self.head_size**-0.5
 
-        if layout.variate_code is not None:
+        if self.variate_bias and layout.variate_code is not None:
             # Softmax ignores a constant, so only same minus other matters. Two one-hot codes have
             # a dot product of 1 within a variate and 0 across, which adds that gap with no matrix.
             code = layout.variate_code[:, None].expand(*key.shape[:3], -1)

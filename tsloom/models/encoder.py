@@ -3,14 +3,16 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout
-from tsloom.models.config import ModelConfig
+from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout, Projections
+from tsloom.models.config import ModelConfig, gated_width
+from tsloom.models.relu_attention import ReluAttention
+from tsloom.models.split_attention import SplitAttention
 
 
 class SwiGLU(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, hidden: int | None = None) -> None:
         super().__init__()
-        hidden = (width * 8 // 3 + 7) // 8 * 8
+        hidden = hidden or gated_width(width)
         self.gate = nn.Linear(width, hidden, bias=False)
         self.up = nn.Linear(width, hidden, bias=False)
         self.down = nn.Linear(hidden, width, bias=False)
@@ -19,13 +21,26 @@ class SwiGLU(nn.Module):
         return self.down(F.silu(self.gate(tokens)) * self.up(tokens))
 
 
+def _attention(config: ModelConfig) -> Projections:
+    if config.attention == "split":
+        return SplitAttention(config.width, config.heads, config.across_heads)
+    kind = ReluAttention if config.activation == "relu" else AnyVariateAttention
+    return kind(config.width, config.heads, config.variate_bias, config.specialise_heads)
+
+
 class Layer(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        attention: Projections | None = None,
+        hidden: int | None = None,
+    ) -> None:
         super().__init__()
         self.attention_norm = nn.RMSNorm(width, eps=NORM_EPS)
-        self.attention = AnyVariateAttention(width, heads)
+        self.attention = attention or AnyVariateAttention(width, heads)
         self.feed_forward_norm = nn.RMSNorm(width, eps=NORM_EPS)
-        self.feed_forward = SwiGLU(width)
+        self.feed_forward = SwiGLU(width, hidden)
 
     def forward(self, tokens: Tensor, layout: Layout, keep: int | None) -> Tensor:
         tokens = tokens[:, :keep] + self.attention(self.attention_norm(tokens), layout, keep)
@@ -36,8 +51,14 @@ class Encoder(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.layers = nn.ModuleList(Layer(config.width, config.heads) for _ in range(config.layers))
+        self.layers = nn.ModuleList(
+            Layer(config.width, config.heads, _attention(config), config.hidden)
+            for _ in range(config.layers)
+        )
         self.norm = nn.RMSNorm(config.width, eps=NORM_EPS)
+        for name, weight in self.layers.named_parameters():
+            if name.endswith(("output.weight", "down.weight")):
+                weight.detach().mul_(config.output_scale)
 
     def forward(self, grid: Tensor, outputs: int) -> Tensor:
         """[series, variate, time, width] in, and the first `outputs` variates of it out."""

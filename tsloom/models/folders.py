@@ -1,7 +1,7 @@
 """A model on disk: a folder with model.safetensors and config.json. No pickle."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import safetensors
 import safetensors.torch
@@ -12,6 +12,7 @@ from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.models.moirai import Moirai
+from tsloom.settings import stored
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
@@ -33,7 +34,7 @@ def build_network(config: ModelConfig, seed: int) -> Moirai:
 def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:
     about = {
         "format_version": FORMAT_VERSION,
-        "model": asdict(model.network.config),
+        "model": stored(model.network.config),
         "context": model.context,
     }
     return [

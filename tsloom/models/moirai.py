@@ -23,8 +23,8 @@ class Moirai(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.embed = nn.Linear(2 * config.history or 1, config.width, bias=False)
-        self.role = nn.Parameter(0.3 * torch.randn(2, config.width))  # target, covariate
+        self.embed = nn.Linear(config.token_features, config.width, bias=False)
+        self.role = nn.Parameter(config.role_scale * torch.randn(2, config.width))  # target first
         self.missing = nn.Parameter(torch.zeros(config.width))
         self.encoder = Encoder(config)
         self.mean_head = nn.Linear(config.width, 1)

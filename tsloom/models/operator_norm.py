@@ -39,8 +39,7 @@ def _layer_norm(layer: Layer) -> float:
     scoring = [
         _spectral(half_scale * attention.query_norm.weight[:, None] * query),
         _spectral(half_scale * attention.key_norm.weight[:, None] * key),
-        attention.same_variate_bias.abs(),
-        attention.other_variate_bias.abs(),
+        *(bias.abs() for bias in attention.parameters(recurse=False)),  # the variate biases, if any
     ]
     output = attention.output.weight.unflatten(1, split).transpose(0, 1)  # [head, width, head_size]
     first = torch.cat([mlp.gate.weight, mlp.up.weight]) * layer.feed_forward_norm.weight

@@ -1,0 +1,34 @@
+"""Attention split by time and variate: no head looks along both."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tsloom.models.attention import Layout, Projections
+
+
+class SplitAttention(Projections):
+    """Some heads look across the variates of one step, and the rest along a variate."""
+
+    def __init__(self, width: int, heads: int, across: int) -> None:
+        super().__init__(width, heads)
+        self.within = heads - across
+
+    def forward(self, tokens: Tensor, layout: Layout, queries: int | None = None) -> Tensor:
+        """tokens: [series, token, width]. Only the first `queries` tokens get an output."""
+        # Each [series, variate, time, head, head_size].
+        (query, step_query), (key, step_key), (value, step_value) = (
+            part.unflatten(1, (-1, layout.steps)).split([self.within, self.heads - self.within], 3)
+            for part in self.project(tokens, layout, queries)
+        )
+        series, asking = query.shape[:2]
+        query, key, value = (  # [series x variate, head, time, head_size]
+            part[:, :asking].flatten(0, 1).transpose(1, 2) for part in (query, key, value)
+        )
+        along = F.scaled_dot_product_attention(query, key, value, is_causal=layout.causal)
+        along = along.transpose(1, 2).unflatten(0, (series, asking))
+        across = F.scaled_dot_product_attention(
+            *(part.flatten(2, 3).transpose(1, 2) for part in (step_query, step_key, step_value))
+        )  # [series, time x head, variate, head_size]
+        across = across.transpose(1, 2).unflatten(2, (layout.steps, -1))
+        return self.output(torch.cat([along, across], dim=3).flatten(3).flatten(1, 2))
