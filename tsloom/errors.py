@@ -15,3 +15,11 @@ class DamagedFileError(TsloomError):
 
 class DivergedError(TsloomError):
     """The training loss stayed non-finite."""
+
+
+class MissingDataError(InputError):
+    """A benchmark file has not been downloaded yet."""
+
+
+class MissingCellError(TsloomError):
+    """A comparison, chart or claim lacks a score that it needs."""

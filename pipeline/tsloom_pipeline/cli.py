@@ -17,6 +17,7 @@ import typer
 from tsloom import __version__
 from tsloom.errors import InputError, TsloomError
 from tsloom_pipeline.certify_command import certify
+from tsloom_pipeline.download_command import download
 
 DEFAULT_LAKE = "data_lake"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -32,7 +33,9 @@ app = typer.Typer(
 Source = Annotated[
     str,
     typer.Argument(
-        metavar="PRESET|FILE", help="smoke, quickstart, mixture, theory, gpu, or a YAML file."
+        metavar="PRESET|FILE",
+        help="smoke, quickstart, laptop, generalization, dependence, figures, paper, mixture, "
+        "theory, gpu, or a YAML file.",
     ),
 ]
 Overrides = Annotated[
@@ -113,17 +116,19 @@ def plan(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Say what `run` would do, and why. Changes nothing."""
+    """Say what `run` would do, why, and at what cost. Changes nothing."""
     from tsloom.lake.storage import Location
     from tsloom_pipeline import terminal
     from tsloom_pipeline.pipeline import plan_pipeline
-    from tsloom_pipeline.plan import Selection
+    from tsloom_pipeline.plan import Selection, totals
     from tsloom_pipeline.presets import load_config
 
+    config = load_config(source, overrides or ())
     selection = Selection(only or (), start or (), force)
-    steps = plan_pipeline(load_config(source, overrides or ()), Location.of(lake), selection)
+    steps = plan_pipeline(config, Location.of(lake), selection, needs_data=False)
     if as_json:
-        print(json.dumps({"stages": [step.as_json() for step in steps]}, indent=2))
+        stages = [step.as_json() for step in steps]
+        print(json.dumps({"stages": stages, "totals": totals(steps)}, indent=2))
     else:
         terminal.print_plan(steps)
 
@@ -164,6 +169,7 @@ def sample(
 
 
 app.command()(certify)
+app.command()(download)
 
 
 @app.command()

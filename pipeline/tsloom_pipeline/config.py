@@ -5,14 +5,20 @@ from typing import Any, TypeVar
 
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
+from tsloom.evaluation.claims import Claim
 from tsloom.models.config import ModelConfig
 from tsloom.series.family import MAX_LAGS, MAX_VARIATES
 from tsloom.series.priors import PRIORS, ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.mixtures import build_mixture
+from tsloom_pipeline.study_config import Study
 from tsloom_tasks.evaluate_theory import TheoryConfig
 
 BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
+EXPERIMENTS = (
+    *("context", "unseen", "grid", "families", "real", "benchmarks"),
+    *("generalization", "theory"),
+)
 
 Part = TypeVar("Part")
 
@@ -95,16 +101,34 @@ class EvaluateConfig:
     files: tuple[str, ...] = ()
     lags: int = 5  # of the linear baselines on real series
     max_origins: int = 5000  # for each real series
+    experiments: tuple[str, ...] | None = None  # null: all that the other keys ask for
+    seed: int | None = None  # of the test series; null: the run's
+    cells: tuple[tuple[int, int], ...] | None = None  # (d, q); null: the prior's own
+    grid_d: tuple[int, ...] = ()  # the heat map's variates and lags
+    grid_q: tuple[int, ...] = ()
+    benchmarks: tuple[str, ...] = ()  # files, scored against context length
+    ar_lags: tuple[int, ...] = (1, 2, 5, 10)  # of the AR baselines on those files
+    covariates: bool = False  # whether the network sees their other columns
 
     def check(self, section: str) -> None:
         check_between(f"{section}.series", self.series, 2, 10**7)
         check_between(f"{section}.lags", self.lags, 1, MAX_LAGS)
         check_between(f"{section}.max_origins", self.max_origins, 2)
-        if self.contexts == ():
-            raise InputError(f"{section}.contexts is empty. List some, or set it to null.")
-        for d, q in self.unseen or ():
-            check_between(f"d in {section}.unseen", d, 1, MAX_VARIATES)
-            check_between(f"q in {section}.unseen", q, 1, MAX_LAGS)
+        check_between(f"{section}.seed", self.seed or 0, 0, 2**63 - 1)
+        for name in ("contexts", "experiments", "cells"):
+            if getattr(self, name) == ():
+                raise InputError(f"{section}.{name} is empty. List some, or set it to null.")
+        for name in ("unseen", "cells"):
+            for d, q in getattr(self, name) or ():
+                check_between(f"d in {section}.{name}", d, 1, MAX_VARIATES)
+                check_between(f"q in {section}.{name}", q, 1, MAX_LAGS)
+        for name, most in (("grid_d", MAX_VARIATES), ("grid_q", MAX_LAGS), ("ar_lags", MAX_LAGS)):
+            for value in getattr(self, name):
+                check_between(f"{section}.{name}", value, 1, most)
+        if bool(self.grid_d) != bool(self.grid_q):
+            raise InputError(f"{section}.grid_d and {section}.grid_q go together. Set both.")
+        for name in self.experiments or ():
+            check_choice(f"{section}.experiments", name, EXPERIMENTS)
         for name in self.builtin:
             check_choice(f"{section}.builtin", name, BUILTIN_SERIES)
 
@@ -144,6 +168,13 @@ class Config:
     generalization: GeneralizationConfig = field(default_factory=GeneralizationConfig)
     theory: TheoryConfig = field(default_factory=TheoryConfig)
     mlflow: MlflowConfig = field(default_factory=MlflowConfig)
+    sweep: dict[str, list[Any]] = field(default_factory=dict)  # values by dotted key
+    claims: dict[str, Claim] = field(default_factory=dict)
+    studies: dict[str, Study] = field(default_factory=dict)
+
+    @property
+    def test_seed(self) -> int:
+        return self.seed if self.evaluate.seed is None else self.evaluate.seed
 
     @property
     def series_length(self) -> int:

@@ -1,18 +1,16 @@
-"""The stages that a config asks for, each after its inputs."""
+"""One config's main training, and a stage for each experiment that it asks for."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from tsloom.checks import suggestion
 from tsloom.errors import InputError
-from tsloom.lake.storage import expand_home
 from tsloom.models.config import ModelConfig
 from tsloom.series.priors import ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
-from tsloom_pipeline.config import Config, DataConfig, TrainConfig, part_of
+from tsloom_pipeline.config import Config, DataConfig, PriorConfig, TrainConfig, part_of
+from tsloom_pipeline.data_files import checksum, named_files
+from tsloom_tasks.evaluate_benchmarks import BenchmarkSpec, EvaluateBenchmarks
 from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
 from tsloom_tasks.evaluate_real import EvaluateReal, RealSpec
@@ -20,37 +18,30 @@ from tsloom_tasks.evaluate_synthetic import EvaluateSynthetic, SuiteSpec
 from tsloom_tasks.evaluate_theory import theory_stages
 from tsloom_tasks.generate import DataSpec, Generate
 from tsloom_tasks.pretrain import Pretrain, TrainingSpec
-from tsloom_tasks.report import Report, ReportSpec
-from tsloom_tasks.stage import KINDS, Stage
+from tsloom_tasks.stage import Stage
 
-MAIN_TRAINING, REPORT = "pretrain-main", "report"
+MAIN_TRAINING = "pretrain-main"
+
+Experiments = dict[str, Stage[Any]]
 
 
-def build_stages(config: Config) -> list[Stage[Any]]:
+def main_training(config: Config) -> Pretrain:
     data = config.data
     spec = DataSpec(data.mixture(), data.series, config.series_length, config.seed, "train")
     series = Generate("generate-train", spec, {}, data.shard_size, data.family_section)
     held_out = replace(spec, series=data.validation_series, split="validation")
     validation = Generate("generate-validation", held_out, {}, data.shard_size, data.family_section)
-    model = _training(MAIN_TRAINING, config.model, config.train, "train", series, validation)
-    evaluations = [
-        *_synthetic(config, model),
-        *_families(config, model),
-        *_real(config, model),
-        *_generalization(config),
-        *_theory(config, model),
-    ]
-    inputs: dict[str, Stage[Any]] = {"data": series, "model": model}
-    inputs |= {stage.name: stage for stage in evaluations}
-    stages = _with_inputs(Report(REPORT, ReportSpec(), inputs))
-    return sorted(stages.values(), key=lambda stage: KINDS.index(stage.kind))
+    return _training(MAIN_TRAINING, config.model, config.train, "train", series, validation)
 
 
-def _with_inputs(stage: Stage[Any]) -> dict[str, Stage[Any]]:
-    found: dict[str, Stage[Any]] = {}
-    for source in stage.inputs.values():
-        found |= _with_inputs(source)
-    return found | {stage.name: stage}
+def experiments(config: Config, model: Pretrain) -> Experiments:
+    named, stages = config.evaluate.experiments, []
+    for name, (build, needs) in _BUILDERS.items():
+        if named is None or name in named:
+            stages += (built := build(config, model))
+            if named and not built:
+                raise InputError(f"evaluate.experiments has {name}, which needs {needs}.")
+    return {stage.name.removeprefix("evaluate-"): stage for stage in stages}
 
 
 def _training(
@@ -66,64 +57,97 @@ def _training(
     return Pretrain(name, spec, inputs, part_of(train, Execution), section)
 
 
-def _ar_prior(data: DataConfig) -> tuple[str, ARPrior, bool]:
-    """The name and prior to score against Bayes, and whether the model is trained on it."""
+def _ar_prior(data: DataConfig, with_bayes: bool = True) -> tuple[str, ARPrior, bool]:
+    """The name and prior to score on, and whether the model is trained on it."""
     base = data.resolve()
-    for label, component in sorted(
-        data.mixture().families.items(), key=lambda e: (e[0] != "ar", e[0])
-    ):
-        if type(component.settings) is ARPrior:
-            prior = replace(
-                component.settings, test_noise=component.settings.test_noise or base.test_noise
-            )
-            return data.prior if prior == base else label, prior, True
-    return data.prior, base, False
+    trained = [
+        (not settings.has_bayes, label != "ar", label, settings)
+        for label, component in data.mixture().families.items()
+        if isinstance(settings := component.settings, ARPrior)
+        and (type(settings) is ARPrior or not (with_bayes or settings.has_bayes))
+    ]
+    if not trained:
+        return data.prior, base, False
+    *_, label, settings = min(trained)
+    prior = replace(settings, test_noise=settings.test_noise or base.test_noise)
+    return data.prior if prior == base else label, prior, True
 
 
-def _synthetic(config: Config, model: Pretrain) -> list[Stage[Any]]:
-    settings, longest = config.evaluate, config.train.context
-    dataset, prior, trained_on = _ar_prior(config.data)
+def _contexts(config: Config) -> tuple[int, ...]:
+    longest = config.train.context
     halved = [longest >> shift for shift in range(17) if shift == 0 or longest >> shift >= 8]
-    contexts = tuple(sorted(set(settings.contexts or halved)))
+    return tuple(sorted(set(config.evaluate.contexts or halved)))
+
+
+def _suite(
+    config: Config,
+    model: Pretrain,
+    name: str,
+    cells: Sequence[tuple[int, int]],
+    contexts: tuple[int, ...],
+) -> list[Stage[Any]]:
+    dataset, prior, _ = _ar_prior(config.data, with_bayes=name != "context")
+    cells, series = tuple(dict.fromkeys(cells)), config.evaluate.series
+    spec = SuiteSpec(name, dataset, prior, cells, contexts, series, config.seed, config.test_seed)
+    return [EvaluateSynthetic(f"evaluate-{name}", spec, {"model": model})] if cells else []
+
+
+def _context(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    _, prior, trained_on = _ar_prior(config.data, with_bayes=False)
+    cells = config.evaluate.cells or (prior.shapes() if trained_on else ())
+    return _suite(config, model, "context", cells, _contexts(config))
+
+
+def _unseen(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    _, prior, _ = _ar_prior(config.data)
     (fewest, d), (_, q) = prior.d, prior.q
     # In a mixture, another family may well have had these shapes.
-    unseen = () if config.data.families else ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
-    suites = {
-        "context": prior.shapes() if trained_on else (),
-        "unseen": unseen if settings.unseen is None else dict.fromkeys(settings.unseen),
-    }
-    return [
-        EvaluateSynthetic(
-            f"evaluate-{name}",
-            SuiteSpec(name, dataset, prior, tuple(cells), contexts, settings.series, config.seed),
-            {"model": model},
-        )
-        for name, cells in suites.items()
-        if cells
-    ]
+    beyond = () if config.data.families else ((d + 1, q), (fewest, q + 2), (d + 1, q + 2))
+    cells = beyond if config.evaluate.unseen is None else config.evaluate.unseen
+    return _suite(config, model, "unseen", cells, _contexts(config))
+
+
+def _grid(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    cells = [(d, q) for d in sorted(config.evaluate.grid_d) for q in sorted(config.evaluate.grid_q)]
+    return _suite(config, model, "grid", cells, _contexts(config)[-1:])
 
 
 def _families(config: Config, model: Pretrain) -> list[Stage[Any]]:
     if not config.data.families:
         return []
-    settings = config.evaluate
-    spec = FamiliesSpec(
-        config.data.mixture(), settings.series, config.train.context, settings.lags, config.seed
-    )
+    settings, seeds = config.evaluate, (config.seed, config.test_seed)
+    prior, context = config.data.mixture(), config.train.context
+    spec = FamiliesSpec(prior, settings.series, context, settings.lags, *seeds)
     return [EvaluateFamilies("evaluate-families", spec, {"model": model})]
 
 
 def _real(config: Config, model: Pretrain) -> list[Stage[Any]]:
-    settings = config.evaluate
+    settings, key = config.evaluate, "evaluate.files"
     builtin = tuple(dict.fromkeys(settings.builtin))
-    paths = _named_files(settings.files, config.data_dir, taken=builtin)
+    paths = named_files(key, settings.files, config.data_dir, taken=builtin)
     if not (builtin or paths):
         return []
-    checksums = {name: _checksum(path) for name, path in paths.items()}
+    checksums = {name: checksum(key, path) for name, path in paths.items()}
     spec = RealSpec(
         builtin, checksums, config.train.context, settings.lags, settings.max_origins, config.seed
     )
     return [EvaluateReal("evaluate-real", spec, {"model": model}, paths)]
+
+
+def _benchmarks(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    settings, key = config.evaluate, "evaluate.benchmarks"
+    if not settings.benchmarks:
+        return []
+    paths = named_files(key, settings.benchmarks, config.data_dir, may_await_download=True)
+    spec = BenchmarkSpec(
+        {name: checksum(key, path) for name, path in paths.items()},
+        _contexts(config),
+        tuple(sorted(set(settings.ar_lags))),
+        settings.covariates,
+        settings.max_origins,
+        config.seed,
+    )
+    return [EvaluateBenchmarks("evaluate-benchmarks", spec, {"model": model}, paths)]
 
 
 def _theory(config: Config, model: Pretrain) -> list[Stage[Any]]:
@@ -131,14 +155,15 @@ def _theory(config: Config, model: Pretrain) -> list[Stage[Any]]:
         return []
     data, inputs = config.data, {"model": model, **model.inputs}
     trained_on = "+".join(sorted(data.mixture().families))
-    return theory_stages(config.theory, data.resolve(), data.prior, config.seed, inputs, trained_on)
+    return theory_stages(
+        config.theory, data.resolve(), data.prior, config.test_seed, inputs, trained_on
+    )
 
 
-def _generalization(config: Config) -> list[Stage[Any]]:
+def _generalization(config: Config, model: Pretrain) -> list[Stage[Any]]:
     study = config.generalization
     if not study.sizes:
-        return []
-    # A gap between train and test loss means something only if both have the same noise.
+        return [_main_model_on_curve(config, model)] if config.evaluate.experiments else []
     prior = replace(study.data.resolve(), test_noise=None)
     sizes, train = tuple(sorted(set(study.sizes))), study.train
 
@@ -153,52 +178,52 @@ def _generalization(config: Config) -> list[Stage[Any]]:
         inputs[f"model-{n}"] = _training(
             f"pretrain-n{n}", study.model, train, "generalization.train", data, validation
         )
-    curve = CurveSpec(
-        study.data.prior,
-        prior,
+    return [_curve(config, study.data, train, sizes, inputs)]
+
+
+def _main_model_on_curve(config: Config, model: Pretrain) -> Stage[Any]:
+    """One point. A sweep over data.series or data.length makes the curve."""
+    if config.data.families:
+        raise InputError(
+            "The generalization experiment needs Bayes, so it takes the AR prior alone. "
+            "Set data.families=null."
+        )
+    n, train = config.data.series, config.train
+    if n < 2:
+        raise InputError("The generalization experiment needs a data.series of at least 2.")
+    inputs = {f"data-{n}": model.inputs["data"], f"model-{n}": model}
+    return _curve(config, config.data, train, (n,), inputs)
+
+
+def _curve(
+    config: Config,
+    data: PriorConfig,
+    train: TrainConfig,
+    sizes: tuple[int, ...],
+    inputs: dict[str, Stage[Any]],
+) -> Stage[Any]:
+    spec = CurveSpec(
+        data.prior,
+        # A gap between train and test loss means something only if both have the same noise.
+        replace(data.resolve(), test_noise=None),
         sizes,
         train.min_context,
         train.context,
-        study.test_series,
+        config.generalization.test_series,
         config.seed,
+        config.test_seed,
     )
-    return [EvaluateGeneralization("evaluate-generalization", curve, inputs)]
+    return EvaluateGeneralization("evaluate-generalization", spec, inputs)
 
 
-def _named_files(
-    files: Sequence[str], data_dir: str | None, taken: Sequence[str]
-) -> dict[str, Path]:
-    """Each file under its stem, numbered where two share one."""
-    folders = [Path()]
-    if data_dir is not None:
-        folders.append(expand_home(data_dir))
-        if not folders[-1].is_dir():
-            raise InputError(f"data_dir: there is no folder {data_dir}. Check the path.")
-    paths: dict[str, Path] = {}
-    for path in dict.fromkeys(_locate(expand_home(file), folders) for file in files):
-        name, number = path.stem, 1
-        while name in paths or name in taken:
-            number += 1
-            name = f"{path.stem}-{number}"
-        paths[name] = path
-    return paths
-
-
-def _locate(file: Path, folders: Sequence[Path]) -> Path:
-    candidates = [(folder / file).absolute() for folder in folders]
-    for path in candidates:
-        if path.is_dir():
-            raise InputError(f"evaluate.files: {file} is a folder. List the files in it.")
-        if path.exists():
-            return path
-    near = [other.name for path in candidates for other in path.parent.glob(f"*{file.suffix}")]
-    mend = suggestion(file.name, near, otherwise="Check the path.")
-    raise InputError(f"evaluate.files: there is no file {file}. {mend}")
-
-
-def _checksum(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"evaluate.files: cannot read {path}: {error.strerror}.") from error
+# Each experiment's stages, and what a config must have for there to be any.
+_BUILDERS: dict[str, tuple[Callable[[Config, Pretrain], list[Stage[Any]]], str]] = {
+    "context": (_context, "an AR family in data.families, or evaluate.cells"),
+    "unseen": (_unseen, "evaluate.unseen"),
+    "grid": (_grid, "evaluate.grid_d and evaluate.grid_q"),
+    "families": (_families, "data.families"),
+    "real": (_real, "evaluate.builtin or evaluate.files"),
+    "benchmarks": (_benchmarks, "evaluate.benchmarks"),
+    "generalization": (_generalization, "generalization.sizes"),
+    "theory": (_theory, "theory.enabled=true"),
+}

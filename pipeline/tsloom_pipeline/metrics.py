@@ -9,7 +9,8 @@ from tsloom.training.progress import Progress
 
 Point = tuple[str, int, float]
 
-_LEFT_OUT = {("context", False), ("unseen", True)}  # (experiment, whether pooled over d and q)
+# (experiment, whether pooled over d and q)
+_LEFT_OUT = {("context", False), ("generalization", False), ("unseen", True)}
 
 
 def safe_key(*parts: str) -> str:
@@ -30,8 +31,10 @@ def output_points(output: Published) -> Iterator[Point]:
     if output.manifest.kind == "evaluate":
         from tsloom.evaluation.results import RESULTS, read_results
 
-        for row in read_results(output.folder / RESULTS).iter_rows(named=True):
-            yield from _result_points(row)
+        results = read_results(output.folder / RESULTS)
+        along_length = results["length"].drop_nulls().n_unique() > 1
+        for row in results.iter_rows(named=True):
+            yield from _result_points(row, along_length)
 
 
 def headline_points(output: Published) -> Iterator[Point]:
@@ -39,16 +42,25 @@ def headline_points(output: Published) -> Iterator[Point]:
         yield safe_key(*line["key"].split("/", 2)), 0, line["value"]
 
 
-def _result_points(row: Mapping[str, Any]) -> Iterator[Point]:
-    """Curves, stepped by depth, n or context length. The finer rows stay in the results table."""
-    experiment = row["experiment"]
-    if row["column"] is not None or (experiment, row["d"] is None) in _LEFT_OUT:
+def _result_points(row: Mapping[str, Any], along_length: bool) -> Iterator[Point]:
+    """Curves, stepped by depth, n, T or context length. The finer rows stay in the results table.
+
+    A study logs its figures over the seeds, since each seed's own stage has logged the rest.
+    """
+    experiment, in_study = row["experiment"], row["study"] is not None
+    if row["column"] is not None or (in_study and row["seed"] is not None):
         return
-    where = []
-    if experiment in ("unseen", "theory_limits"):
-        where = [f"d{row['d']}_q{row['q']}"]
-    elif experiment in ("real", "families"):
-        where = [row["dataset"]]
-    stepped_by_context = experiment in ("context", "unseen")
-    step = row["context"] if stepped_by_context else row["depth"] or row["n"] or 0
-    yield safe_key(*where, row["metric"], row["model"]), step, row["value"]
+    if (experiment, row["d"] is None) in _LEFT_OUT:
+        return
+    where = [row["setting"]] if row["setting"] else []
+    if experiment in ("unseen", "grid", "theory_limits") and row["d"] is not None:
+        where.append(f"d{row['d']}_q{row['q']}")
+    elif experiment in ("real", "families", "benchmarks"):
+        where.append(row["dataset"])
+    step = row["depth"] or row["n"] or 0
+    if experiment in ("context", "unseen", "benchmarks"):
+        step = row["context"]
+    elif along_length:
+        where, step = where + [f"n{row['n']}"] * bool(row["n"]), row["length"] or 0
+    model = row["model"] + (f" over {row['versus']}" if row["versus"] else "")
+    yield safe_key(*where, row["metric"], model), step, row["value"]

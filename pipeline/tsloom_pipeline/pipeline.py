@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tsloom.errors import InputError
+from tsloom.errors import InputError, MissingDataError
 from tsloom.lake.layout import Lake, Published
+from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
 from tsloom_pipeline import terminal
 from tsloom_pipeline.claims import Claim, exclusive
@@ -29,14 +30,20 @@ class Outcome:
     mlflow: Mapping[str, str]
 
     def as_json(self) -> dict[str, Any]:
-        """Stages that are neither selected nor up to date are left out, and their paths null."""
-        model, report = self.outputs.get(MAIN_TRAINING), self.outputs.get(REPORT)
+        """Stages that are neither selected nor up to date are left out, and their paths null.
+
+        With studies, the model is the first arm's.
+        """
+        trainings = [step.stage.name for step in self.plan if step.stage.kind == "pretrain"]
+        main = next((name for name in trainings if name.startswith(MAIN_TRAINING)), "")
+        model, report = self.outputs.get(main), self.outputs.get(REPORT)
         return {
             "stages": [self._stage(step) for step in self.plan if step.stage.name in self.outputs],
             "model": model and str(model_folder(model)),
             "results": report and str(report.folder / "results.parquet"),
             "report": report and str(report.folder / REPORT_PAGE),
             "headlines": report.manifest.details["headlines"] if report else [],
+            "claims": report.manifest.details["claims"] if report else [],
             "mlflow": dict(self.mlflow),
         }
 
@@ -55,18 +62,32 @@ class Outcome:
         return entry
 
 
-def plan_pipeline(config: Config, lake: Location, selection: Selection) -> list[Step]:
-    """Also refuses whatever would fail later and can be known without Ray."""
+def plan_pipeline(
+    config: Config, lake: Location, selection: Selection, needs_data: bool = True
+) -> list[Step]:
+    """Also refuses whatever would fail later and can be known without Ray.
+
+    Without `needs_data`, a benchmark file that is yet to be downloaded is only a warning.
+    """
     if lake.is_local and Path(lake.path).is_file():
         raise InputError(f"--lake {lake} is a file. Give a folder.")
     try:
         plan = make_plan(build_stages(config), Lake(lake), selection)
     except OSError as error:
         raise InputError(f"Cannot read the lake {lake}: {error}. Check --lake.") from error
-    for step in plan:
-        if step.action == RUN:
-            for warning in step.stage.preflight():
-                terminal.warn(warning)
+    warnings = []
+    # Arms often differ in their inputs or seed alone, and would repeat one check.
+    work = [step.stage for step in plan if step.action == RUN]
+    specs = {digest(stage.settings | {"seed": None}): stage for stage in work}
+    for stage in specs.values():
+        try:
+            warnings += stage.preflight()
+        except MissingDataError as error:
+            if needs_data:
+                raise
+            warnings.append(str(error))
+    for warning in dict.fromkeys(warnings):
+        terminal.warn(warning)
     return plan
 
 

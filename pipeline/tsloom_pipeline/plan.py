@@ -1,8 +1,9 @@
 """Deciding which stages run, and why. Reads the lake and changes nothing."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any
 
 from tsloom.checks import suggestion
@@ -31,19 +32,32 @@ class Step:
     folder: Location
     cached: Published | None
 
-    def as_json(self) -> dict[str, str]:
+    def as_json(self) -> dict[str, Any]:
         stage = self.stage
         about = {"name": stage.name, "kind": stage.kind, "key": stage.key}
-        return about | {"action": self.action, "reason": self.reason, "path": str(self.folder)}
+        about |= {"action": self.action, "reason": self.reason, "path": str(self.folder)}
+        return about | (asdict(stage.cost) if stage.cost else {})
+
+
+def totals(plan: Sequence[Step]) -> dict[str, int]:
+    """Over all stages, cached or not. `parameters` are the largest network's."""
+    costs = [step.stage.cost for step in plan if step.stage.cost]
+    summed = ("tokens", "flops", "disk_bytes")
+    return {
+        "trainings": sum(step.stage.kind == "pretrain" for step in plan),
+        "parameters": max((cost.parameters for cost in costs), default=0),
+        **{name: sum(getattr(cost, name) for cost in costs) for name in summed},
+    }
 
 
 def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) -> list[Step]:
     selected = select(stages, selection)
     targets = Claim.of(lake.root, stages).forced_targets(selected)
     steps: dict[str, Step] = {}
+    published = cache(lambda kind: list(lake.published(kind)))
     for stage in stages:
         latest = lake.latest(stage.kind, stage.key)
-        reason = _outdated(stage, latest, steps) if latest else _why_new(stage, lake, steps)
+        reason = _outdated(stage, latest, steps) if latest else _why_new(stage, published, steps)
         if latest and not reason and selection.force and stage.name in selected:
             # Repeating an interrupted --force goes on with it, and does not start over.
             redone = latest.manifest.generation >= targets.get(stage.name, math.inf)
@@ -70,16 +84,22 @@ def select(stages: Sequence[Stage[Any]], selection: Selection) -> set[str]:
     words = [
         word.strip() for given in selection.only or selection.start for word in given.split(",")
     ]
-    known = [*KINDS, *(stage.name for stage in stages if stage.name not in KINDS)]
+    known = dict.fromkeys([*KINDS, *(word for stage in stages for word in _words(stage))])
     for word in words:
         if word not in known:
             raise InputError(f"{flag}: there is no stage {word!r}. {suggestion(word, known)}")
     selected: set[str] = set()
     for stage in stages:
         follows = selection.start and any(s.name in selected for s in stage.inputs.values())
-        if not words or follows or stage.name in words or stage.kind in words:
+        if not words or follows or set(words) & {stage.kind, *_words(stage)}:
             selected.add(stage.name)
     return selected
+
+
+def _words(stage: Stage[Any]) -> list[str]:
+    """What selects a stage: its name, or a study stage's name up to any slash."""
+    parts = stage.name.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
 def _check_inputs(stage: Stage[Any], steps: Mapping[str, Step]) -> None:
@@ -106,7 +126,9 @@ def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -
     return ""
 
 
-def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:
+def _why_new(
+    stage: Stage[Any], published: Callable[[str], list[Published]], steps: Mapping[str, Step]
+) -> str:
     """Compared with the most alike, and then the newest, earlier run of this stage."""
 
     def changes(earlier: Published) -> list[str]:
@@ -117,7 +139,7 @@ def _why_new(stage: Stage[Any], lake: Lake, steps: Mapping[str, Step]) -> str:
             if before.get(key) != now.get(key)
         ]
 
-    runs = [run for run in lake.published(stage.kind) if run.manifest.name == stage.name]
+    runs = [run for run in published(stage.kind) if run.manifest.name == stage.name]
     if not runs:
         return "never run"
     runs.sort(key=lambda run: run.manifest.finished, reverse=True)

@@ -2,19 +2,21 @@
 
 import codecs
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.lake.storage import expand_home
+from tsloom_pipeline.arms import arms_of, studies_of
 from tsloom_pipeline.config import Config
-from tsloom_pipeline.typed import assignments, convert
+from tsloom_pipeline.merging import changed, plain
+from tsloom_pipeline.study_config import SECTIONS, StudySections
+from tsloom_pipeline.terminal import warn
+from tsloom_pipeline.typed import assignments
 
 _PACKAGE = Path(__file__).parent
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -45,30 +47,33 @@ def presets() -> dict[str, Path]:
 
 def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
     """`source` is a preset's name, a YAML file, or None. Each override is `key=value`."""
-    files = () if source is None else _file_settings(_find(source, Path()))
-    settings = [*files, *_override_settings(overrides)]
-    merged = OmegaConf.create(_plain(asdict(Config())))
-    try:
-        for key, value in settings:
-            # An empty entry adds its label, and keeps what an earlier file set under it.
-            OmegaConf.update(merged, key, value, merge=value == {})
-        tree = OmegaConf.to_container(merged, resolve=True)
-    except OmegaConfBaseException as error:
-        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
-    config: Config = convert(Config, tree)
-    config.check()
+    sections = StudySections()
+    settings = [] if source is None else list(_file_settings(_find(source, Path()), sections))
+    from_files = len(settings)
+    for key, value in _override_settings(overrides, sections):
+        settings.append((key, value))
+        sections.pin(key, value)
+    for key in dict(settings[from_files:]):
+        if owners := sections.setters(key):
+            warn(f"{key} is also set by {', '.join(owners)}. There the study's own value holds.")
+    config = replace(changed(Config(), settings), **sections.typed())
+    for name, study in studies_of(config).items():
+        arms_of(config, name, study)
     return config
 
 
 def to_yaml(config: Config) -> str:
     """A file that `load_config` reads back as the same config."""
-    return yaml.safe_dump(_plain(asdict(config)), sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(plain(asdict(config)), sort_keys=False, allow_unicode=True)
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+def _settings(tree: dict[str, Any], sections: StudySections) -> Iterator[tuple[str, Any]]:
+    """What is not about studies. That goes into `sections`."""
+    for key, value in tree.items():
+        if str(key).split(".")[0] in SECTIONS:
+            sections.assign(key, value)
+        else:
+            yield from assignments(Config, {key: value})
 
 
 def _find(source: str, beside: Path) -> Path:
@@ -84,14 +89,16 @@ def _find(source: str, beside: Path) -> Path:
     raise InputError(f"There is no preset or file {source!r}. {suggestion(source, presets())}")
 
 
-def _file_settings(file: Path, chain: tuple[Path, ...] = ()) -> Iterator[tuple[str, Any]]:
+def _file_settings(
+    file: Path, sections: StudySections, chain: tuple[Path, ...] = ()
+) -> Iterator[tuple[str, Any]]:
     if file.resolve() in chain:
         raise InputError(f"{file} extends itself. Take out one `extends`.")
     tree = _read_yaml(file)
     if base := tree.pop("extends", None):
-        yield from _file_settings(_find(str(base), file.parent), (*chain, file.resolve()))
+        yield from _file_settings(_find(str(base), file.parent), sections, (*chain, file.resolve()))
     try:
-        yield from assignments(Config, tree)
+        yield from _settings(tree, sections)
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
@@ -119,7 +126,9 @@ def _read_yaml(file: Path) -> dict[str, Any]:
     return tree
 
 
-def _override_settings(overrides: Sequence[str]) -> Iterator[tuple[str, Any]]:
+def _override_settings(
+    overrides: Sequence[str], sections: StudySections
+) -> Iterator[tuple[str, Any]]:
     for override in overrides:
         key, equals, text = (part.strip() for part in override.partition("="))
         if not (key and equals):
@@ -130,4 +139,4 @@ def _override_settings(overrides: Sequence[str]) -> Iterator[tuple[str, Any]]:
             raise InputError(
                 f"Cannot read {key}={text}. Write a list as '{key}=[a, b]'."
             ) from error
-        yield from assignments(Config, {key: value})
+        yield from _settings({key: value}, sections)

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.progress import BarColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as RichProgress
 from rich.table import Table
 
 from tsloom.lake.layout import Published
 from tsloom.training.progress import Progress
-from tsloom_pipeline.plan import Step
+from tsloom_pipeline.plan import Step, totals
 
 # No markup: paths and column names are text, whatever brackets they hold.
 out = Console(markup=False, highlight=False, soft_wrap=True)
@@ -29,7 +30,7 @@ class Bars:
 
     def __init__(self, work: Sequence[Step]) -> None:
         self._bars = RichProgress(
-            TextColumn("{task.description:<26}"),
+            TextColumn("{task.description:<26}", markup=False),
             BarColumn(bar_width=24),
             TimeElapsedColumn(),
             TextColumn("{task.fields[note]}", markup=False),
@@ -40,6 +41,7 @@ class Bars:
             disable=not err.is_terminal,
         )
         self._total, self._done = len(work), 0
+        self._width = max([25, *(len(step.stage.name) for step in work)]) + 1
         self._overall = self._bars.add_task("", total=None, note="")
         self._tasks: dict[str, TaskID] = {}
         self._logged = time.monotonic()
@@ -85,7 +87,7 @@ class Bars:
         self.status(None)
         resumed = output.manifest.details.get("resumed_from_step")
         note = f", resumed from step {resumed:,}" if resumed else ""
-        err.print(f"done  {step.stage.name:<26}{output.manifest.seconds:7.1f} s{note}")
+        err.print(f"done  {step.stage.name:<{self._width}}{output.manifest.seconds:7.1f} s{note}")
 
 
 def _table(*headers: str) -> Table:
@@ -97,6 +99,13 @@ def print_plan(plan: Sequence[Step]) -> None:
     out.print(f"{'Stage':<{width}}  {'Key':<16}  Action  Why", style="bold")
     for step in plan:
         out.print(f"{step.stage.name:<{width}}  {step.stage.key}  {step.action:<6}  {step.reason}")
+    total = totals(plan)
+    out.print()
+    out.print(f"Trainings   {total['trainings']:,}")
+    out.print(f"Parameters  {total['parameters']:,}" + " in the largest" * (total["trainings"] > 1))
+    out.print(f"Tokens      {total['tokens']:,}")
+    out.print(f"FLOPs       {total['flops']:.2e} to train")
+    out.print(f"Disk        about {decimal(total['disk_bytes'])} of series and checkpoints")
 
 
 def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
@@ -116,6 +125,14 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
         out.print(table, soft_wrap=False)
         if any(line["metric"] == "skill" for line in summary["headlines"]):
             out.print("Skill is 0 for the process mean and 1 for Bayes.", style="dim")
+        out.print()
+    if summary["claims"]:
+        table = _table("Claim", "Data", "Value", "95% interval", "Needs", "Verdict")
+        for one in summary["claims"]:
+            value = "none" if one["value"] is None else figure_text(one["value"])
+            interval = interval_text(one["low"], one["high"])
+            table.add_row(one["text"], one["data"], value, interval, one["needs"], one["verdict"])
+        out.print(table, soft_wrap=False)
         out.print()
     for name in ("report", "results", "model"):
         if summary[name]:

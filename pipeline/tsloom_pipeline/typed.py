@@ -14,7 +14,7 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 from tsloom.checks import check_choice
 from tsloom.errors import InputError
 
-_NULLS = (None, "", "~", "null", "Null", "NULL", "None")
+NULLS = (None, "", "~", "null", "Null", "NULL", "None")
 
 
 def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
@@ -55,7 +55,7 @@ def assignments(
             yield key, value
         elif isinstance(value, Mapping):
             yield from assignments(schema, value, f"{key}.")
-        elif value not in _NULLS:
+        elif value not in NULLS:
             example = next(iter(get_type_hints(kind)))
             raise InputError(f"{key} is a section. Set one of its keys, such as {key}.{example}.")
 
@@ -75,7 +75,7 @@ def _entries(key: str, depth: int, value: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, Mapping) and value:
         for name, inner in value.items():
             yield from _entries(f"{key}.{name}", depth + 1 + name.count("."), inner)
-    elif value in _NULLS or not value:
+    elif value in NULLS or not value:
         yield key, {} if depth else None
     elif depth == 1:
         yield f"{key}.weight", value
@@ -94,7 +94,7 @@ def convert(kind: Any, value: Any, key: str = "") -> Any:
         hints, prefix = get_type_hints(kind), f"{key}." if key else ""
         return kind(**{name: convert(hints[name], value[name], prefix + name) for name in value})
     if get_origin(kind) in (Union, types.UnionType):
-        return None if value in _NULLS else convert(get_args(kind)[0], value, key)
+        return None if value in NULLS else convert(get_args(kind)[0], value, key)
     if get_origin(kind) is dict:
         return dict(value or {})
     if get_origin(kind) is tuple:
@@ -115,7 +115,7 @@ def _tuple(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
     """One value stands for a list of one, or for a range with equal ends."""
     any_length, is_list = kinds[-1] is Ellipsis, isinstance(value, list | tuple)
     if any_length:
-        items = value if is_list else [] if value in _NULLS else [value]
+        items = value if is_list else [] if value in NULLS else [value]
         if get_origin(kinds[0]) is tuple and not all(isinstance(i, list | tuple) for i in items):
             raise InputError(f"{key} takes a list of pairs, such as [[4, 3], [1, 5]].")
         return tuple(convert(kinds[0], item, key) for item in items)

@@ -1,6 +1,7 @@
-"""What the evaluate stages share: each publishes a results table and a chart."""
+"""What the evaluate stages share: each publishes a results table, a chart and its losses."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tsloom.lake.manifest import FileRecord
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
 CHART = "chart.png"
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What an evaluation will score beside the network, known before it runs."""
+
+    baselines: tuple[str, ...]
+    cells: tuple[tuple[int, int], ...] = ()  # (d, q)
+
+
 def cell_errors(cell: "Cell", models: dict[str, Location], contexts: Sequence[int]) -> "Errors":
     from tsloom.forecasting.neural import load
 
@@ -26,12 +35,16 @@ def publish_results(
     folder: Location,
     results: "pl.DataFrame",
     chart: Callable[["pl.DataFrame"], bytes],
+    losses: "pl.DataFrame | None" = None,
     **details: Any,
 ) -> Output:
+    from tsloom.evaluation.losses import LOSSES, encode_losses
     from tsloom.evaluation.results import RESULTS, encode
 
     files = [
         FileRecord.write(folder, RESULTS, encode(results)),
         FileRecord.write(folder, CHART, chart(results)),
     ]
+    if losses is not None:
+        files.append(FileRecord.write(folder, LOSSES, encode_losses(losses)))
     return Output(files, details)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tsloom.evaluation.names import FITTED
 from tsloom.lake.storage import Location
 from tsloom.series.priors import Mixture
-from tsloom_tasks.evaluate import publish_results
+from tsloom_tasks.evaluate import Scope, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
@@ -19,6 +20,15 @@ class FamiliesSpec:
     context: int
     lags: int
     seed: int
+    test_seed: int | None = None  # None: `seed`
+
+    @property
+    def series_seed(self) -> int:
+        return self.seed if self.test_seed is None else self.test_seed
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(FITTED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +36,7 @@ class EvaluateFamilies(Stage[FamiliesSpec]):
     """Input: `model`."""
 
     kind = "evaluate"
-    revision = 1
+    revision = 2
 
     def preflight(self) -> list[str]:
         self.spec.prior.check_feasible("data.families.{}", self.spec.context + 1)
@@ -36,6 +46,7 @@ class EvaluateFamilies(Stage[FamiliesSpec]):
         import polars as pl
 
         from tsloom.evaluation.charts import relative_chart
+        from tsloom.evaluation.losses import rolling_losses
         from tsloom.evaluation.results import table
         from tsloom.evaluation.rolling import score
 
@@ -53,7 +64,13 @@ class EvaluateFamilies(Stage[FamiliesSpec]):
             )
             for label, one in zip(labels, errors, strict=True)
         )
-        return publish_results(job.folder, results, relative_chart)
+        losses = pl.concat(
+            rolling_losses(
+                {spec.context: [one]}, experiment="families", dataset=label, seed=spec.seed
+            )
+            for label, one in zip(labels, errors, strict=True)
+        )
+        return publish_results(job.folder, results, relative_chart, losses)
 
 
 def _errors(model: Location, label: str, spec: FamiliesSpec) -> dict[str, np.ndarray]:
@@ -64,4 +81,4 @@ def _errors(model: Location, label: str, spec: FamiliesSpec) -> dict[str, np.nda
 
     models = {NETWORK: load(model), **baselines(spec.lags)}
     component = spec.prior.families[label]
-    return family_errors(models, label, component, spec.series, spec.context, spec.seed)
+    return family_errors(models, label, component, spec.series, spec.context, spec.series_seed)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tsloom.evaluation.names import BAYES, FITTED, ORACLE
 from tsloom.lake.storage import Location
 from tsloom.series.priors import ARPrior
-from tsloom_tasks.evaluate import cell_errors, publish_results
+from tsloom_tasks.evaluate import Scope, cell_errors, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
@@ -24,6 +25,15 @@ class CurveSpec:
     context: int
     series: int  # in the test set, and the most that the training loss is measured on
     seed: int
+    test_seed: int | None = None  # None: `seed`
+
+    @property
+    def series_seed(self) -> int:
+        return self.seed if self.test_seed is None else self.test_seed
+
+    @property
+    def scope(self) -> Scope:
+        return Scope((*FITTED, BAYES, ORACLE), tuple(self.prior.shapes()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +41,26 @@ class EvaluateGeneralization(Stage[CurveSpec]):
     """Inputs: `model-N` and `data-N` for each size N."""
 
     kind = "evaluate"
-    revision = 1
+    revision = 2
 
     def run(self, job: Job) -> Output:
+        import polars as pl
+
         from tsloom.evaluation.charts import generalization_chart
-        from tsloom.evaluation.generalization import curve_table, scored_contexts
+        from tsloom.evaluation.generalization import curve_table, dependence, scored_contexts
+        from tsloom.evaluation.losses import curve_losses
+        from tsloom.evaluation.results import table
         from tsloom.evaluation.synthetic import Cell
+        from tsloom.lake.dataset import Dataset
 
         spec = self.spec
         contexts = scored_contexts(spec.min_context, spec.context)
         models = {str(n): model_folder(job.inputs[f"model-{n}"]) for n in spec.sizes}
         shapes = spec.prior.shapes()
         each = max(2, spec.series // len(shapes))
-        tests = [(Cell(spec.prior, d, q, each, spec.seed), models, contexts) for d, q in shapes]
+        tests = [
+            (Cell(spec.prior, d, q, each, spec.series_seed), models, contexts) for d, q in shapes
+        ]
         trainings = [
             (models[str(n)], job.inputs[f"data-{n}"].folder, contexts, spec.series)
             for n in spec.sizes
@@ -53,16 +70,18 @@ class EvaluateGeneralization(Stage[CurveSpec]):
         train = fan_out(
             _training_mse, trainings, lambda done, _: job.advance(len(tests) + done, total)
         )
-        results = curve_table(
-            test,
-            dict(zip(spec.sizes, train, strict=True)),
-            experiment="generalization",
-            dataset=spec.dataset,
-            context=spec.context,
-            horizon=1,
-            seed=spec.seed,
-        )
-        return publish_results(job.folder, results, generalization_chart)
+        datasets = {n: Dataset.open(job.inputs[f"data-{n}"].folder) for n in spec.sizes}
+        labels: dict[str, str | int] = {"experiment": "generalization", "dataset": spec.dataset}
+        labels |= {"context": spec.context, "length": datasets[spec.sizes[0]].length}
+        labels["seed"] = spec.seed
+        results = [
+            curve_table(test, dict(zip(spec.sizes, train, strict=True)), horizon=1, **labels)
+        ]
+        results += [
+            table(dependence(data, spec.series), n=n, **labels) for n, data in datasets.items()
+        ]
+        losses = curve_losses(dict(zip(shapes, test, strict=True)), spec.sizes, **labels)
+        return publish_results(job.folder, pl.concat(results), generalization_chart, losses)
 
 
 def _training_mse(

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tsloom.errors import InputError
+from tsloom.evaluation.names import FITTED
 from tsloom.lake.storage import Location
-from tsloom_tasks.evaluate import publish_results
+from tsloom_tasks.evaluate import Scope, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
@@ -30,6 +31,10 @@ class RealSpec:
     max_origins: int
     seed: int
 
+    @property
+    def scope(self) -> Scope:
+        return Scope(FITTED)
+
 
 @dataclass(frozen=True, eq=False)
 class EvaluateReal(Stage[RealSpec]):
@@ -38,7 +43,7 @@ class EvaluateReal(Stage[RealSpec]):
     paths: Mapping[str, Path] = field(default_factory=dict)
 
     kind = "evaluate"
-    revision = 1
+    revision = 2
 
     @cached_property
     def _loaded(self) -> tuple[dict[str, "Columns"], list[str]]:
@@ -62,6 +67,7 @@ class EvaluateReal(Stage[RealSpec]):
         import polars as pl
 
         from tsloom.evaluation.charts import relative_chart
+        from tsloom.evaluation.losses import rolling_losses
         from tsloom.evaluation.rolling import dataset_table
 
         spec = self.spec
@@ -72,18 +78,16 @@ class EvaluateReal(Stage[RealSpec]):
             for start in range(0, len(series), _COLUMNS_PER_TASK)
         ]
         errors = (one for chunk in fan_out(_errors, calls, job.advance) for one in chunk)
-        results = pl.concat(
-            dataset_table(
-                {column: next(errors) for column in columns},
-                experiment="real",
-                dataset=name,
-                context=spec.context,
-                horizon=1,
-                seed=spec.seed,
-            )
-            for name, columns in datasets.items()
+        results, losses = [], []
+        for name, columns in datasets.items():
+            own = {column: next(errors) for column in columns}
+            labels: dict[str, str | int] = {"experiment": "real", "dataset": name}
+            labels["seed"] = spec.seed
+            results.append(dataset_table(own, context=spec.context, horizon=1, **labels))
+            losses.append(rolling_losses({spec.context: list(own.values())}, **labels))
+        return publish_results(
+            job.folder, pl.concat(results), relative_chart, pl.concat(losses), notes=notes
         )
-        return publish_results(job.folder, results, relative_chart, notes=notes)
 
 
 def _errors(

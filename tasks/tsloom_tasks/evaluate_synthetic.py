@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tsloom.errors import InputError
+from tsloom.evaluation.names import BAYES, FITTED, NETWORK, ORACLE
 from tsloom.series.priors import ARPrior
-from tsloom_tasks.evaluate import cell_errors, publish_results
+from tsloom_tasks.evaluate import Scope, cell_errors, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
@@ -13,13 +14,22 @@ from tsloom_tasks.stage import Job, Output, Stage
 
 @dataclass(frozen=True)
 class SuiteSpec:
-    experiment: str  # context or unseen
+    experiment: str  # context, unseen or grid
     dataset: str
     prior: ARPrior
     cells: tuple[tuple[int, int], ...]  # (d, q)
     contexts: tuple[int, ...]
     series: int  # in each cell
     seed: int
+    test_seed: int | None = None  # None: `seed`
+
+    @property
+    def series_seed(self) -> int:
+        return self.seed if self.test_seed is None else self.test_seed
+
+    @property
+    def scope(self) -> Scope:
+        return Scope((*FITTED, *[BAYES] * self.prior.has_bayes, ORACLE), self.cells)
 
 
 def _group(prior: ARPrior, d: int, q: int) -> str:
@@ -32,7 +42,7 @@ class EvaluateSynthetic(Stage[SuiteSpec]):
     """Input: `model`."""
 
     kind = "evaluate"
-    revision = 1
+    revision = 2
 
     def _test_prior(self, d: int, q: int) -> tuple[ARPrior, str | None]:
         """A certificate gets rare as d and q grow. Past the training range, it may be waived."""
@@ -62,28 +72,27 @@ class EvaluateSynthetic(Stage[SuiteSpec]):
         import polars as pl
 
         from tsloom.evaluation.charts import context_chart, unseen_chart
-        from tsloom.evaluation.scores import NETWORK
+        from tsloom.evaluation.heat_map import heat_map
+        from tsloom.evaluation.losses import synthetic_losses
         from tsloom.evaluation.synthetic import Cell, context_table
 
         spec = self.spec
         models = {NETWORK: model_folder(job.inputs["model"])}
         cells = [
-            Cell(prior, d, q, spec.series, spec.seed)
+            Cell(prior, d, q, spec.series, spec.series_seed)
             for (d, q), (prior, _) in self._test_priors.items()
         ]
         errors = fan_out(
             cell_errors, [(cell, models, spec.contexts) for cell in cells], job.advance
         )
-        results = context_table(
-            cells,
-            errors,
-            spec.contexts,
-            experiment=spec.experiment,
-            dataset=spec.dataset,
-            horizon=1,
-            seed=spec.seed,
-        )
+        labels: dict[str, str | int] = {"experiment": spec.experiment, "dataset": spec.dataset}
+        labels["seed"] = spec.seed
+        results = context_table(cells, errors, spec.contexts, horizon=1, **labels)
+        by_shape = dict(zip(spec.cells, errors, strict=True))
+        losses = synthetic_losses(by_shape, spec.contexts, **labels)
         groups = [d and _group(spec.prior, d, q) for d, q in results.select("d", "q").iter_rows()]
         results = results.with_columns(group=pl.Series(groups, dtype=pl.String))
-        chart = unseen_chart if spec.experiment == "unseen" else context_chart
-        return publish_results(job.folder, results, chart, notes=self.preflight())
+        chart = {"context": context_chart, "unseen": unseen_chart, "grid": heat_map}[
+            spec.experiment
+        ]
+        return publish_results(job.folder, results, chart, losses, notes=self.preflight())

@@ -8,6 +8,7 @@ from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.series.priors import Mixture
 from tsloom.series.streams import Stream
+from tsloom.training.cost import Cost, data_cost
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.stage import Job, Output, Stage
 
@@ -35,6 +36,10 @@ class Generate(Stage[DataSpec]):
     kind = "generate"
     revision = 1
     exact = True
+
+    @property
+    def cost(self) -> Cost:
+        return data_cost(self.spec.prior, self.spec.series, self.spec.length)
 
     def preflight(self) -> list[str]:
         self.spec.prior.check_feasible(self.section, self.spec.length)

@@ -8,6 +8,7 @@ from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
+from tsloom.training.cost import Cost, training_cost
 from tsloom.training.progress import PROGRESS
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.stage import Job, Need, Output, Stage
@@ -42,6 +43,10 @@ class Pretrain(Stage[TrainingSpec]):
         return Need(
             execution.workers, execution.threads, int(execution.device == "cuda"), self.section
         )
+
+    @property
+    def cost(self) -> Cost:
+        return training_cost(self.spec.model, self.spec.train, self.inputs["data"].spec.prior)
 
     def fingerprint(self, output: Output) -> str:
         """Of the model alone: the throughput in its history differs from run to run."""

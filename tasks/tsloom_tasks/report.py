@@ -1,59 +1,121 @@
 """The report stage: one results table and one page, built from the lake alone."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
+from tsloom.evaluation.claims import Claim
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord
 from tsloom.training.progress import Progress
 from tsloom_tasks.evaluate import CHART
 from tsloom_tasks.generate import CARD_CHART
+from tsloom_tasks.pretrain import Pretrain
 from tsloom_tasks.stage import Job, Output, Stage
 
 if TYPE_CHECKING:
+    import polars as pl
+
+    from tsloom.evaluation.findings import Finding
     from tsloom.evaluation.report import Section
 
-REPORT = "report.html"
+REPORT, CLAIMS = "report.html", "claims.md"
 
 
 @dataclass(frozen=True)
 class ReportSpec:
-    pass
+    claims: dict[str, Claim] = field(default_factory=dict)  # by STUDY/NAME; STUDY may be empty
+    scales: dict[str, str] = field(default_factory=dict)  # of each claim's trainings, in words
 
 
 @dataclass(frozen=True, eq=False)
 class Report(Stage[ReportSpec]):
-    """Inputs: `data`, `model`, and each evaluate stage under its own name."""
+    """Inputs: each evaluate stage under its own name, and `data` and `model`.
+
+    A report of studies has every training under its own name in place of those two.
+    """
 
     kind = "report"
-    revision = 1
+    revision = 2
 
     def run(self, job: Job) -> Output:
         import polars as pl
 
-        from tsloom.evaluation.report import experiment_section, render
+        from tsloom.evaluation.findings import findings_table
+        from tsloom.evaluation.report import render
         from tsloom.evaluation.results import RESULTS, encode, read_results
+        from tsloom.evaluation.study_report import claims_markdown
         from tsloom.evaluation.summary import headlines
 
-        tables, sections = [], []
-        for source in job.inputs.values():
-            if source.manifest.kind == "evaluate":
-                tables.append(read_results(source.folder / RESULTS))
-                chart = (source.folder / CHART).read_bytes()
-                notes = source.manifest.details.get("notes", [])
-                sections.append(experiment_section(tables[-1], chart, notes))
-        sections += [_training_section(job.inputs["model"]), _data_section(job.inputs["data"])]
+        evaluations = [one for one in job.inputs.values() if one.manifest.kind == "evaluate"]
+        tables = [read_results(source.folder / RESULTS) for source in evaluations]
+        sections = list(map(_experiment_section, evaluations, tables))
+        if "model" in job.inputs:
+            sections += [_training_section(job.inputs["model"]), _data_section(job.inputs["data"])]
+        else:
+            sections.append(self._trainings_section(job))
         provenance = {
             f"{source.manifest.name}: {name}": value
             for source in job.inputs.values()
             for name, value in {"key": source.manifest.key, **source.manifest.settings}.items()
         }
-        results = pl.concat(tables)
+        findings = self._findings(evaluations)
+        results = pl.concat([*tables, findings_table(findings)])
+        page = render(results, sections, provenance, findings)
         files = [
             FileRecord.write(job.folder, RESULTS, encode(results)),
-            FileRecord.write(job.folder, REPORT, render(results, sections, provenance).encode()),
+            FileRecord.write(job.folder, REPORT, page.encode()),
         ]
-        return Output(files, {"headlines": [asdict(line) for line in headlines(results)]})
+        if findings:
+            files.append(FileRecord.write(job.folder, CLAIMS, claims_markdown(findings).encode()))
+        details = {
+            "headlines": [asdict(line) for line in headlines(results)],
+            "claims": [asdict(one) | {"data": one.data} for one in findings],
+        }
+        return Output(files, details)
+
+    def _findings(self, evaluations: Sequence[Published]) -> list["Finding"]:
+        import polars as pl
+
+        from tsloom.evaluation.findings import find
+        from tsloom.evaluation.losses import LOSSES, read_losses
+
+        if not self.spec.claims:
+            return []
+        files = [source.folder / LOSSES for source in evaluations]
+        losses = pl.concat(read_losses(file) for file in files if file.exists())
+        findings = []
+        for key, claim in self.spec.claims.items():
+            study, name = key.split("/")
+            own = losses.filter(pl.col("study").fill_null("") == study)
+            findings += find(name, claim, own, self.spec.scales[key])
+        return findings
+
+    def _trainings_section(self, job: Job) -> "Section":
+        from tsloom.evaluation.report import Section
+
+        table = [["Stage", "Parameters", "Steps", "FLOPs", "Seconds", "Validation MSE"]]
+        for role, stage in self.inputs.items():
+            if isinstance(stage, Pretrain):
+                training, cost = job.inputs[role], stage.cost
+                _, loss = Progress.read(training.folder).curve("validation_loss")[-1]
+                sizes = f"{cost.parameters:,}", f"{stage.spec.train.steps:,}", f"{cost.flops:.2e}"
+                table.append([role, *sizes, f"{training.manifest.seconds:,.0f}", f"{loss:.3f}"])
+        text = "Arms that come to the same training share it. MLflow has each one's loss curves."
+        return Section("Trainings", text, table=table)
+
+
+def _experiment_section(source: Published, rows: "pl.DataFrame") -> "Section":
+    from tsloom.evaluation.report import experiment_section, study_section
+
+    details = source.manifest.details
+    if "charts" not in details:
+        chart = (source.folder / CHART).read_bytes()
+        return experiment_section(rows, chart, details.get("notes", []))
+    charts = [
+        (text, (source.folder / name).read_bytes()) for name, text in details["charts"].items()
+    ]
+    return study_section(details["title"], rows, charts, details["notes"])
 
 
 def _training_section(training: Published) -> "Section":

@@ -5,13 +5,15 @@ Planning imports every stage, so they import Ray, torch and matplotlib only when
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
+from tsloom.settings import stored
+from tsloom.training.cost import Cost
 
 KINDS = ("generate", "pretrain", "evaluate", "report")
 
@@ -22,6 +24,8 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings by dotted key, with tuples as lists, as JSON would give them back."""
 
     def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):  # inside a list
+            return {name: plain(item) for name, item in value.items()}
         return [plain(item) for item in value] if isinstance(value, tuple | list) else value
 
     flat = {}
@@ -71,7 +75,7 @@ class Stage(ABC, Generic[Spec]):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        return flatten(asdict(self.spec)) | {"code_revision": self.revision}  # type: ignore[call-overload]
+        return flatten(stored(self.spec)) | {"code_revision": self.revision}
 
     @cached_property
     def key(self) -> str:
@@ -81,6 +85,11 @@ class Stage(ABC, Generic[Spec]):
     @property
     def need(self) -> Need:
         return Need()
+
+    @property
+    def cost(self) -> Cost | None:
+        """An estimate from the spec; None for a stage that stores and trains next to nothing."""
+        return None
 
     def preflight(self) -> list[str]:
         """Raise an InputError now for what would fail later. Returns warnings."""

@@ -177,3 +177,11 @@ def test_planning_imports_nothing_heavy():
     heavy = "{'torch', 'ray', 'polars', 'matplotlib'}"
     code = f"import sys, tsloom_tasks.evaluate_theory; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("kind", [{"variate_bias": False}, {"attention": "split"}], ids=str)
+def test_attention_with_no_bias_has_the_operator_norm_of_a_zero_bias(kind):
+    plain, biased = random_network(**kind), random_network()
+    zeros = {name: 0 * weight for name, weight in biased.state_dict().items()}
+    biased.load_state_dict(zeros | plain.state_dict())
+    assert operator_norms(plain) == pytest.approx(operator_norms(biased))

@@ -17,7 +17,9 @@ from tsloom_tasks.stage import Need, flatten
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_plans_and_survives_a_round_trip(name, tmp_path):
     config = load_config(name)
-    assert plan_pipeline(config, Location.of(tmp_path), Selection())[-1].stage.kind == "report"
+    plan = plan_pipeline(config, Location.of(tmp_path), Selection(), needs_data=False)
+    assert plan[-1].stage.kind == "report"
+    assert len({step.stage.name for step in plan}) == len(plan)
     (tmp_path / "copy.yaml").write_text(to_yaml(config))
     assert load_config(str(tmp_path / "copy.yaml")) == config
 
@@ -161,7 +163,13 @@ def test_the_manual_lists_every_key():
     nested = ("generalization.data.", "generalization.model.", "generalization.train.")
     keys = [
         key
-        for key in ["data.families", *flatten(asdict(load_config(None)))]
+        for key in [
+            "data.families",
+            "sweep",
+            "claims",
+            "studies",
+            *flatten(asdict(load_config(None))),
+        ]
         if not key.startswith(nested)
     ]
     assert [key for key in keys if f"`{key}`" not in manual] == []

@@ -56,10 +56,17 @@ def png(figure: Figure) -> bytes:
     return buffer.getvalue()
 
 
-def line(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: tuple[str, str]) -> None:
+def line(
+    panel: Axes,
+    rows: pl.DataFrame,
+    x: str,
+    name: str,
+    style: tuple[str, str],
+    leading: bool = False,
+) -> None:
     rows = rows.sort(x)
     colour, dash = style
-    leading = style == STYLES[NETWORK]
+    leading = leading or style == STYLES[NETWORK]
     panel.plot(
         rows[x],
         rows["value"],
@@ -109,7 +116,10 @@ def context_chart(results: pl.DataFrame) -> bytes:
     figure, (left, right) = panels(2, height=3.7)
     _error_panel(left, pooled, "Error on fresh series")
     if (skill := rivals.filter(metric="skill")).is_empty():
-        _error_panel(right, rivals, "Error above Bayes", "excess_mse")
+        if BAYES in rivals["model"]:
+            _error_panel(right, rivals, "Error above Bayes", "excess_mse")
+        else:
+            _error_panel(right, pooled, "Absolute error", "mae")
     else:
         lowest = min(0.0, *skill.filter(model=NETWORK)["value"])
         _against_context(right, skill, "Skill", (lowest - 0.05, 1.08))

@@ -12,6 +12,7 @@ from tsloom.evaluation.results import Score, table
 from tsloom.evaluation.scores import NETWORK, Errors, score
 from tsloom.forecasting.interface import Forecaster
 from tsloom.lake.dataset import Dataset
+from tsloom.series.certificates import THRESHOLDS
 
 _ORIGINS = 8
 
@@ -22,13 +23,32 @@ def scored_contexts(shortest: int, longest: int) -> list[int]:
 
 
 def training_mse(model: Forecaster, data: Dataset, contexts: Sequence[int], most: int) -> Estimate:
-    """Against the observed values, noise included: those are what a model can memorise."""
+    """Against the observed values, noise included: those are what a model can memorise.
+
+    Long series give several windows each, evenly spaced, up to `most` windows in all.
+    """
+    size = max(contexts) + 1
+    each = max(1, min(data.length // size, most // len(data)))
+    starts = np.linspace(0, data.length - size, each).round().astype(int)
     losses = []
     for group in data.groups(0, most):
-        forecasts = [model.predict(group[..., :context]).mean for context in contexts]
-        misses = np.concatenate(forecasts, axis=1) - group[:, 0, contexts]
-        losses.append((misses**2).mean(axis=1))
+        windows = np.concatenate([group[..., start : start + size] for start in starts])
+        forecasts = [model.predict(windows[..., :context]).mean for context in contexts]
+        misses = np.concatenate(forecasts, axis=1) - windows[:, 0, contexts]
+        losses.append((misses**2).mean(axis=1).reshape(each, -1).mean(axis=0))
     return mean_of([np.concatenate(losses)])
+
+
+def dependence(data: Dataset, most: int) -> list[Score]:
+    """The training series' median coefficient, and the share that meet Theorem 4.4's hypothesis."""
+    name = "alpha_log_steps"
+    values = data.read(0, most, [name])[name].to_numpy()
+    return [
+        Score(NETWORK, name, float(np.median(values)), count=len(values)),
+        Score(
+            NETWORK, "theorem_share", float(np.mean(values < THRESHOLDS[name])), count=len(values)
+        ),
+    ]
 
 
 def curve_table(

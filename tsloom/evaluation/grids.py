@@ -22,8 +22,14 @@ class Grid:
 Presentation = tuple[str, str, Callable[[pl.DataFrame], list[Grid]]]
 
 
+def _heading(name: str) -> str:
+    return name if "=" in name else label(name)  # a setting stays as it is typed
+
+
 def grid(caption: str, rows: pl.DataFrame, down: Callable[[Row], str], across: str) -> Grid:
     cells: dict[str, dict[str, Row]] = {}
     for row in rows.iter_rows(named=True):
-        cells.setdefault(down(row), {})[label(row[across])] = row
-    return Grid(caption, [label(name) for name in rows[across].unique(maintain_order=True)], cells)
+        cells.setdefault(down(row), {})[_heading(row[across])] = row
+    return Grid(
+        caption, [_heading(name) for name in rows[across].unique(maintain_order=True)], cells
+    )

@@ -29,7 +29,33 @@ def mean_of(strata: Sequence[np.ndarray]) -> Estimate:
 
 def ratio_of(above: Sequence[np.ndarray], below: Sequence[np.ndarray]) -> Estimate:
     """The ratio of two paired means, by the delta method."""
-    denominator = mean_of(below).value
-    ratio = mean_of(above).value / denominator
-    pairs = zip(above, below, strict=True)
-    return mean_of([ratio + (top - ratio * bottom) / denominator for top, bottom in pairs])
+    return mean_of(_linearised(above, below))
+
+
+def mean_over_seeds(strata: Sequence[np.ndarray]) -> Estimate:
+    """Each stratum is [seed, observation], and every seed saw the same observations.
+
+    The variances from the two add, with Satterthwaite's degrees of freedom. With one seed, the
+    interval covers the observations alone.
+    """
+    value, _, high, size = estimate = mean_of([stratum.mean(axis=0) for stratum in strata])
+    by_seed = np.mean([stratum.mean(axis=1) for stratum in strata], axis=0)
+    if high is None or np.ptp(by_seed) == 0:
+        return estimate
+    freedoms = np.array([size - len(strata), len(by_seed) - 1])
+    within = ((high - value) / stdtrit(freedoms[0], 0.975)) ** 2
+    variances = np.array([within, by_seed.var(ddof=1) / len(by_seed)])
+    freedom = 1 / ((variances / variances.sum()) ** 2 / freedoms).sum()
+    margin = float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+    return Estimate(value, value - margin, value + margin, size)
+
+
+def ratio_over_seeds(above: Sequence[np.ndarray], below: Sequence[np.ndarray]) -> Estimate:
+    return mean_over_seeds(_linearised(above, below))
+
+
+def _linearised(above: Sequence[np.ndarray], below: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Observations whose mean is the ratio, and whose spread is its spread to first order."""
+    top, bottom = (np.mean([stratum.mean() for stratum in side]) for side in (above, below))
+    ratio = top / bottom
+    return [ratio + (a - ratio * b) / bottom for a, b in zip(above, below, strict=True)]

@@ -9,8 +9,10 @@ import jinja2
 import polars as pl
 
 from tsloom.evaluation import theory
+from tsloom.evaluation.findings import Finding
 from tsloom.evaluation.grids import Grid, Presentation, Row, grid
 from tsloom.evaluation.scores import NETWORK
+from tsloom.evaluation.study_report import study_grids
 from tsloom.evaluation.summary import POOLED, figure_text, headlines, interval_text, label
 
 
@@ -22,6 +24,7 @@ class Section:
     grids: Sequence[Grid] = ()
     table: Sequence[Sequence[str]] = ()  # plain text, with the header first
     notes: Sequence[str] = ()
+    charts: Sequence[tuple[str, bytes]] = ()  # further ones, each with its caption
 
 
 def _cell_title(row: Row) -> str:
@@ -42,7 +45,9 @@ def _synthetic_grids(rows: pl.DataFrame) -> list[Grid]:
 
 
 def _generalization_grids(rows: pl.DataFrame) -> list[Grid]:
-    own = rows.filter(pl.col("metric") != "mae", model=NETWORK)
+    own = rows.filter(
+        ~pl.col("metric").is_in(["mae", "alpha_log_steps", "theorem_share"]), model=NETWORK
+    )
     return [grid("Scores against n", own, lambda row: f"n = {row['n']:,}", "metric")]
 
 
@@ -57,15 +62,28 @@ def _real_grids(rows: pl.DataFrame) -> list[Grid]:
 _EXPERIMENTS: dict[str, Presentation] = {
     "context": (
         "Error against context length",
-        "Fresh series from the AR prior, pooled over its values of d and q. The baselines "
-        "are told q. Bayes is also told the prior, the noise variance and the units; MOIRAI is "
-        "told nothing.",
+        "Fresh series like those of pretraining. The baselines are told q. Bayes is also told the "
+        "prior, the noise variance and the units; a network is told nothing. Where no Bayes is "
+        "known, the oracle stands in: the true conditional mean, which no model can reach.",
         _synthetic_grids,
     ),
     "unseen": (
         "Unseen d and q",
-        "More variates, more lags, or both, than any pretraining series had.",
+        "Numbers of variates or lags that no pretraining series had.",
         lambda rows: _synthetic_grids(rows.filter(~POOLED)),
+    ),
+    "grid": (
+        "Skill by d and q",
+        "Fresh series of each shape, at the longest context. The outline holds the shapes of "
+        "pretraining. A cell says n/a where Bayes does not clearly beat the mean.",
+        _synthetic_grids,
+    ),
+    "benchmarks": (
+        "Benchmark series against context length",
+        "One step ahead on rolling origins over the last 20% of each file, with each column in "
+        "turn as the target, in units of its deviation over the first 60%. Every baseline is "
+        "fitted to the context alone. VARIMA sees all the columns, and AR only the target.",
+        lambda rows: _real_grids(rows.filter(context=max(rows["context"]))),
     ),
     "families": (
         "Each family of the mixture",
@@ -75,10 +93,10 @@ _EXPERIMENTS: dict[str, Presentation] = {
         lambda rows: [grid("MSE", rows.filter(metric="mse"), _series_title, "model")],
     ),
     "generalization": (
-        "Generalization against n",
-        "Small models, each pretrained for the same number of steps on the first n series of one "
-        "stream, and tested on the same fresh series. Losses are averaged over context lengths. "
-        "The intervals cover the sampling of series, not the training seed.",
+        "Generalization",
+        "Each model is pretrained for a fixed number of steps on the first n series of one "
+        "stream, of T steps each, and tested on fresh series. Losses are averaged over context "
+        "lengths.",
         _generalization_grids,
     ),
     "real": (
@@ -109,7 +127,24 @@ def experiment_section(rows: pl.DataFrame, chart: bytes | None, notes: Sequence[
     return Section(title, text, chart, filled, notes=[*notes, *_divergences(rows)])
 
 
-def render(results: pl.DataFrame, sections: Sequence[Section], settings: Mapping[str, Any]) -> str:
+def study_section(
+    title: str, rows: pl.DataFrame, charts: Sequence[tuple[str, bytes]], notes: Sequence[str]
+) -> Section:
+    experiment, text, _ = _EXPERIMENTS[rows["experiment"][0]]
+    filled = [one for one in study_grids(rows) if one.rows]
+    first_seed = rows.filter(seed=rows["seed"][0])  # every seed has the same test series
+    notes = [*notes, *_divergences(first_seed)]
+    return Section(
+        f"{title}: {experiment[0].lower()}{experiment[1:]}", text, None, filled, (), notes, charts
+    )
+
+
+def render(
+    results: pl.DataFrame,
+    sections: Sequence[Section],
+    settings: Mapping[str, Any],
+    findings: Sequence[Finding] = (),
+) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("tsloom.evaluation", "."),
         autoescape=True,
@@ -118,6 +153,7 @@ def render(results: pl.DataFrame, sections: Sequence[Section], settings: Mapping
     )
     return templates.get_template("report.html.jinja").render(
         headlines=headlines(results),
+        findings=findings,
         sections=sections,
         settings=settings,
         label=label,

@@ -10,7 +10,7 @@ from tsloom.checks import check_format
 from tsloom.lake.storage import Location
 
 RESULTS = "results.parquet"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "tsloom.format_version"
 
 SCHEMA = pl.Schema(
@@ -32,6 +32,11 @@ SCHEMA = pl.Schema(
         "low": pl.Float64(),
         "high": pl.Float64(),
         "count": pl.Int64(),
+        # From format version 2 on.
+        "study": pl.String(),
+        "setting": pl.String(),
+        "versus": pl.String(),
+        "length": pl.Int64(),
     }
 )
 
@@ -52,13 +57,22 @@ def table(scores: Iterable[Score], **labels: str | int | None) -> pl.DataFrame:
 
 
 def encode(results: pl.DataFrame) -> bytes:
-    buffer = io.BytesIO()
-    results.write_parquet(buffer, metadata={_VERSION_KEY: str(FORMAT_VERSION)})
-    return buffer.getvalue()
+    return write_table(results, FORMAT_VERSION)
 
 
 def read_results(file: Location) -> pl.DataFrame:
+    """Columns that the file's format version lacks are null."""
+    return pl.concat([table([]), read_table(file, FORMAT_VERSION)], how="diagonal")
+
+
+def write_table(rows: pl.DataFrame, version: int) -> bytes:
+    buffer = io.BytesIO()
+    rows.write_parquet(buffer, metadata={_VERSION_KEY: str(version)})
+    return buffer.getvalue()
+
+
+def read_table(file: Location, newest: int) -> pl.DataFrame:
     content = file.read_bytes()
     version = pl.read_parquet_metadata(io.BytesIO(content)).get(_VERSION_KEY)
-    check_format(str(file), version and int(version), FORMAT_VERSION)
+    check_format(str(file), version and int(version), newest)
     return pl.read_parquet(content)

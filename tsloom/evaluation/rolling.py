@@ -12,14 +12,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tsloom.errors import InputError
 from tsloom.evaluation.intervals import mean_of, ratio_of
+from tsloom.evaluation.names import MEAN, PERSISTENCE
 from tsloom.evaluation.results import Score, table
-from tsloom.evaluation.scores import MEAN
 from tsloom.forecasting.interface import Forecaster, observed_moments
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
 from tsloom.forecasting.naive import Mean, Persistence
 
 MIN_ROWS = 20
-PERSISTENCE = "persistence"
 _BLOCKS = 20
 
 
@@ -34,18 +33,31 @@ def rolling_origins(values: np.ndarray, context: int, most: int) -> Origins:
     rows = len(values)
     if rows < MIN_ROWS:
         raise InputError(f"it has {rows} rows, and scoring needs {MIN_ROWS}")
-    mean, deviation = observed_moments(values[: rows * 6 // 10])
+    scaled = standardised(values)
+    times = origin_times(scaled, context, most)
+    return Origins(windows(scaled, context, times)[:, None], scaled[times])
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    mean, deviation = observed_moments(values[: len(values) * 6 // 10])
     if deviation == 0:
         raise InputError("it does not vary in its first 60% of rows")
-    scaled = (values - mean) / deviation
-    pasts = sliding_window_view(np.pad(scaled, (context, 0), constant_values=np.nan), context)
+    return (values - mean) / deviation
+
+
+def origin_times(values: np.ndarray, context: int, most: int) -> np.ndarray:
+    """The steps to forecast: observed themselves, and with something observed in their context."""
     seen = np.concatenate([[0], np.cumsum(~np.isnan(values))])
-    times = np.arange(rows * 8 // 10, rows)
+    times = np.arange(len(values) * 8 // 10, len(values))
     times = times[~np.isnan(values[times]) & (seen[times] > seen[np.maximum(times - context, 0)])]
     if len(times) < 2:
         raise InputError("its last 20% of rows are missing")
-    times = times[np.linspace(0, len(times) - 1, min(most, len(times))).round().astype(int)]
-    return Origins(pasts[times, None], scaled[times])
+    return times[np.linspace(0, len(times) - 1, min(most, len(times))).round().astype(int)]
+
+
+def windows(values: np.ndarray, context: int, times: np.ndarray) -> np.ndarray:
+    """[origin, context]: the steps before each time, NaN before the first."""
+    return sliding_window_view(np.pad(values, (context, 0), constant_values=np.nan), context)[times]
 
 
 def baselines(lags: int) -> dict[str, Forecaster]:
@@ -86,24 +98,24 @@ def score(columns: Sequence[Mapping[str, np.ndarray]]) -> Iterator[Score]:
         own, naive = ([errors for errors in side if len(errors)] for side in (own, naive))
         if not count:
             continue
-        squared, naive_squared = (_blocks([e**2 for e in side]) for side in (own, naive))
-        estimates = {"mse": mean_of([squared]), "mae": mean_of([_blocks([abs(e) for e in own])])}
+        squared, naive_squared = (blocks([e**2 for e in side]) for side in (own, naive))
+        estimates = {"mse": mean_of([squared]), "mae": mean_of([blocks([abs(e) for e in own])])}
         if naive_squared.any():
             estimates["relative_mse"] = ratio_of([squared], [naive_squared])
         for metric, (value, low, high, _) in estimates.items():
             yield Score(model, metric, value, low and max(low, 0.0), high, count)
 
 
-def _blocks(losses: Sequence[np.ndarray]) -> np.ndarray:
+def blocks(losses: Sequence[np.ndarray]) -> np.ndarray:
     """Stretches of time, averaged over the columns, whose mean is the pooled mean.
 
     Losses near in time are correlated, within and across columns. Long stretches nearly are not.
     """
-    blocks = min(_BLOCKS, *map(len, losses))
+    count = min(_BLOCKS, *map(len, losses))
     means = []
     for loss in losses:
         # Cut at fractional positions, so that all stretches weigh the same.
         running = np.concatenate([[0], loss.cumsum()])
-        edges = np.interp(np.linspace(0, len(loss), blocks + 1), np.arange(len(running)), running)
-        means.append(np.diff(edges) * blocks / len(loss))
+        edges = np.interp(np.linspace(0, len(loss), count + 1), np.arange(len(running)), running)
+        means.append(np.diff(edges) * count / len(loss))
     return np.mean(means, axis=0)

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import erf
 
 from tsloom.evaluation.intervals import mean_of, ratio_of
+from tsloom.evaluation.names import BAYES, MEAN, NETWORK, ORACLE
 from tsloom.evaluation.results import Score
 
-NETWORK, MEAN, BAYES, ORACLE = "moirai", "mean", "bayes", "oracle"
+__all__ = ["BAYES", "MEAN", "NETWORK", "ORACLE", "Errors", "score"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def _score_model(model: str, cells: Sequence[Errors]) -> Iterator[Score]:
 
     yield Score(model, "mse", *mean_of([cell.squared(model) for cell in cells]))
     yield Score(model, "mae", *mean_of([cell.absolute(model) for cell in cells]))
+    if BAYES not in cells[0].misses:
+        return
     yield Score(model, "excess_mse", *mean_of(gap(model, BAYES)))
     # Where Bayes is not clearly better than the mean, the ratio would be noise.
     if (mean_of(gap(MEAN, BAYES)).low or 0) > 0:

@@ -1,12 +1,13 @@
 """The results table in words: names for people, and the headline figures."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from tsloom.evaluation.scores import NETWORK
+from tsloom.evaluation.names import BAYES, NETWORK, VARIMA, is_baseline
 
 POOLED = pl.col("d").is_null()
 
@@ -20,11 +21,22 @@ _LABELS = {
     "excess_mse": "Excess MSE",
     "train_mse": "Train MSE",
     "relative_mse": "MSE over persistence's",
+    "mse_ratio": "MSE ratio",
+    "excess_ratio": "Last over first",
+    "alpha_log_steps": "Median alpha_log_steps",
+    "theorem_share": "Share that meet Theorem 4.4",
+    VARIMA: "VARIMA(1, 1, 1)",
 }
+_SPELLED = {"moirai": "MOIRAI", "relu": "ReLU"}
 
 
-def label(name: str) -> str:
-    return _LABELS.get(name) or name.replace("_", " ").capitalize()
+def label(name: str, start: bool = True) -> str:
+    """For the start of a sentence, or for its middle."""
+    if lags := re.fullmatch(r"ar_(\d+)", name):
+        return f"AR({lags[1]})"
+    words = _LABELS.get(name) or name.replace("_", " ").capitalize()
+    words = re.sub(r"\b(moirai|relu)\b", lambda m: _SPELLED[m[1].lower()], words, flags=re.I)
+    return words if start or name == BAYES or words[:2].isupper() else words[0].lower() + words[1:]
 
 
 def figure_text(value: float) -> str:
@@ -54,8 +66,10 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
         metric = row["metric"]
         return Headline(f"{metric}/{name}", title, metric, row["value"], row["low"], row["high"])
 
+    in_study = pl.col("study").is_not_null()
+    found = [headline(*entry) for entry in _studies(results.filter(in_study))]
+    results = results.filter(~in_study)
     own = results.filter(model=NETWORK)
-    found = []
     for row in _at_longest_context(own.filter(POOLED, experiment="context")):
         found.append(headline("seen", f"AR prior {row['dataset']}, context {row['context']}", row))
     for row in _at_longest_context(own.filter(~POOLED, experiment="unseen")):
@@ -75,6 +89,31 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
     return found + [headline(*entry) for entry in _theory(results)]
 
 
+def arm_title(row: Mapping[str, Any]) -> str:
+    return ", ".join(filter(None, (label(row["model"]), row["setting"])))
+
+
+def _studies(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each arm's pooled score over its seeds, and each curve's fit."""
+    networks = [name for name in results["model"].unique() if not is_baseline(name)]
+    own = results.filter(POOLED, pl.col("seed").is_null(), pl.col("model").is_in(networks))
+    for arm in own.partition_by("study", "experiment", "model", "setting"):
+        first = arm.row(0, named=True)
+        if first["experiment"] in ("context", "unseen"):
+            rows = list(_at_longest_context(arm))
+        elif first["experiment"] == "generalization":
+            fits = arm.filter(pl.col("metric").is_in(["slope", "floor"]))
+            last = arm.filter(metric="excess_mse").sort("n", "length").tail(1)
+            rows = pl.concat([last, fits]).rows(named=True)
+        else:
+            continue
+        for row in rows:
+            sizes = [f"{k} {row[c]:,}" for k, c in (("n", "n"), ("T", "length")) if row[c]]
+            where = sizes or [first["experiment"]]
+            title = f"{first['study']}: {', '.join([arm_title(first), *where])}"
+            yield f"{first['study']}/{title.partition(': ')[2]}", title, row
+
+
 def _theory(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]:
     depths = results.filter(experiment="theory_depth", metric="distance_from_least_squares")
     for row in depths.sort("depth").tail(1).iter_rows(named=True):
@@ -90,7 +129,7 @@ def _at_longest_context(rows: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """Each cell's skill, or its excess MSE where skill is undefined."""
     longest = rows.filter(pl.col("context") == pl.col("context").max())
     for cell in longest.partition_by("d", "q"):
-        yield _first_defined(cell, "skill", "excess_mse")
+        yield _first_defined(cell, "skill", "excess_mse", "mse")
 
 
 def _first_defined(rows: pl.DataFrame, *metrics: str) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Fresh test series of one (d, q), and every forecaster's errors on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -29,41 +30,55 @@ class Cell:
 
     def errors(self, models: Mapping[str, Forecaster], contexts: Sequence[int]) -> Errors:
         """One origin for each context. All forecast the same step, so contexts are paired too."""
+        baselines = _baseline_errors(self, tuple(contexts))
+        misses = _joined([_misses(models, draws, contexts) for draws in self.draws(max(contexts))])
+        return Errors(misses | baselines.misses, baselines.noise_variance)
+
+    def draws(self, context: int) -> Iterator[Draws]:
         prior = self.prior.for_testing(self.d, self.q)
-        chunks = []
         for start in range(0, self.series, _SERIES_PER_CHUNK):
             rng = generator(self.seed, "series/test", self.d, self.q, start)
-            count = min(_SERIES_PER_CHUNK, self.series - start)
-            for draws in prior.draw(rng, count, max(contexts) + 1):
-                chunks.append(_errors({**models, **self._baselines(draws)}, draws, contexts))
-        return Errors(
-            {name: np.concatenate([c.misses[name] for c in chunks]) for name in chunks[0].misses},
-            np.concatenate([chunk.noise_variance for chunk in chunks]),
-        )
+            yield from prior.draw(rng, min(_SERIES_PER_CHUNK, self.series - start), context + 1)
 
-    def _baselines(self, draws: Draws) -> dict[str, Forecaster]:
+    def baselines(self, draws: Draws) -> dict[str, Forecaster]:
         """All are told the true order, as in the paper."""
-        return {
+        found: dict[str, Forecaster] = {
             MEAN: Mean(level=0.0),
             "persistence": Persistence(),
             "least_squares": LeastSquares(self.q),
             "gradient_descent_50": GradientDescent(self.q, steps=50),
             "gradient_descent_100": GradientDescent(self.q, steps=100),
-            BAYES: Bayes(
-                self.q, self.prior, draws.noise_variance, draws.parameters.get("covariate_memory")
-            ),
         }
+        if self.prior.has_bayes:
+            memory = draws.parameters.get("covariate_memory")
+            found[BAYES] = Bayes(self.q, self.prior, draws.noise_variance, memory)
+        return found
 
 
-def _errors(models: Mapping[str, Forecaster], draws: Draws, contexts: Sequence[int]) -> Errors:
+@lru_cache(maxsize=32)  # a study scores many networks on the same series
+def _baseline_errors(cell: Cell, contexts: tuple[int, ...]) -> Errors:
+    misses, noise = [], []
+    for draws in cell.draws(max(contexts)):
+        misses.append(_misses(cell.baselines(draws), draws, contexts))
+        noise.append(draws.noise_variance)
+    oracle = {ORACLE: np.zeros((cell.series, len(contexts)))}
+    return Errors(_joined(misses) | oracle, np.concatenate(noise))
+
+
+def _misses(
+    models: Mapping[str, Forecaster], draws: Draws, contexts: Sequence[int]
+) -> dict[str, np.ndarray]:
     pasts = [draws.values[..., -1 - context : -1] for context in contexts]
     assert draws.conditional_mean is not None
     truth = draws.conditional_mean[:, -1:]
-    misses = {
+    return {
         name: np.concatenate([model.predict(past).mean for past in pasts], axis=1) - truth
         for name, model in models.items()
     }
-    return Errors(misses | {ORACLE: np.zeros((len(truth), len(contexts)))}, draws.noise_variance)
+
+
+def _joined(chunks: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
 def context_table(

@@ -1,6 +1,7 @@
 """The public benchmark files: where each comes from, its checksum, and who made it."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -95,8 +96,11 @@ def find_benchmark_file(name: str) -> BenchmarkFile:
     raise InputError(f"No benchmark file is named {name!r}. {suggestion(name, by_name)}")
 
 
-def how_to_get(file_name: str, data_dir: str | None) -> str | None:
-    """A sentence for a missing-file error, or None if this is no benchmark file."""
+def how_to_get(file_name: str, data_dir: str | None, others: Sequence[str] = ()) -> str | None:
+    """A sentence for a missing-file error, or None if this is no benchmark file.
+
+    The command that it names also fetches those of `others` that can be downloaded.
+    """
     # The exact name only: a download would not mend a path that is spelled otherwise.
     file = next((file for file in _FILES if file.file_name == file_name), None)
     if file is None:
@@ -105,6 +109,7 @@ def how_to_get(file_name: str, data_dir: str | None) -> str | None:
     if file.url is None:
         return f"Make it from its public source by the steps in docs/data.md, {otherwise}"
     command = ["tsloom", "download", file.name]
+    command += [one.name for one in _FILES if one.url and one != file and one.file_name in others]
     if data_dir is not None and data_dir != DEFAULT_DATA_DIR:
         command += ["--data-dir", data_dir]
     return f"Fetch it with `{shlex.join(command)}`, {otherwise}"

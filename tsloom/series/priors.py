@@ -16,6 +16,7 @@ PRIORS = {
     "strong": ARPrior(),
     "dobrushin": ARPrior(d=(1, 2), q=(1, 2), require="contraction"),
 }
+_TRIAL_LENGTH = 2048  # enough to show a faulty family, without making a plan slow
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class Mixture:
         for label, component in self.families.items():
             component.settings.check_feasible(section.format(label), length)
             first, again = (
-                component.draw(label, np.random.default_rng(0), 2, length) for _ in "12"
+                component.draw(label, np.random.default_rng(0), 2, min(length, _TRIAL_LENGTH))
+                for _ in "12"
             )
             if not np.array_equal(first[0].values, again[0].values):
                 raise InputError(

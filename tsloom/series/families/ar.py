@@ -1,6 +1,7 @@
 """AR_d(q): the target is linear in the last q values of all d variates, plus Gaussian noise."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -35,6 +36,8 @@ class LinearFamily(CertifiedFamily):
 @dataclass(frozen=True, kw_only=True)
 class ARPrior(LinearFamily):
     """Coefficients [series, lag, variate], lag 1 first, are N(0, 1) * scale / (qd)^decay."""
+
+    has_bayes: ClassVar[bool] = True  # whether its best possible forecast is known
 
     d: tuple[int, int] = (1, 3)
     q: tuple[int, int] = (1, 3)
@@ -118,6 +121,8 @@ class SeasonalAR(ARPrior):
 
     A fixed offset leaves the precision matrix as it was, and so the certificate.
     """
+
+    has_bayes = False
 
     amplitude: tuple[float, float] = (0.0, 1.5)
     period: tuple[float, float] = (30.0, 30.0)

@@ -1,0 +1,45 @@
+# Excess risk against the number of pretraining series, which Theorem 4.4 bounds by 1 / sqrt(nT).
+data:
+  prior: dobrushin  # d and q in 1-2
+  validation_series: 256
+
+model:
+  width: 32
+  layers: 2
+  heads: 2
+  history: 2
+  rotary_base: 30
+
+train:
+  steps: 1500
+  batch_size: 16
+  context: 32
+  learning_rate: 8e-3
+  checkpoint_every: 500
+  validate_every: 500
+  log_every: 100
+
+evaluate:
+  experiments: [generalization]
+
+generalization:
+  test_series: 2000
+
+# A smaller set is the start of a larger one. All are scored on one test set.
+sweep:
+  data.series: [64, 256, 512, 1024, 2048, 4096, 16384, 65536]
+  seed: [0, 1, 2]
+
+claims:
+  rate_in_n:
+    text: Excess risk above its floor falls at least as fast as 1 / sqrt(n)
+    source: Theorem 4.4
+    experiment: generalization
+    metric: slope
+    at_most: -0.5
+  more_series_help:
+    text: Excess risk at the largest n is under a third of that at the smallest
+    source: Our target
+    experiment: generalization
+    metric: excess_ratio
+    at_most: 0.333

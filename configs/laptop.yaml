@@ -1,0 +1,67 @@
+# The best model that 2 CPU cores train in under 45 minutes, on the strong prior.
+data:
+  prior: strong
+  d: [1, 5]
+  q: [1, 5]
+  series: 262144
+
+model:
+  width: 64
+  layers: 7
+  heads: 4
+  history: 8
+  attention: split
+  feed_forward: 64
+  rotary_base: 1000
+  output_scale: 0.2
+
+train:
+  workers: 2
+  steps: 12000
+  batch_size: 16
+  context: 100
+  learning_rate: 6e-3
+  weight_decay: 0.05
+  checkpoint_every: 500
+  validate_every: 2000
+  log_every: 100
+
+evaluate:
+  series: 1000
+  contexts: [12, 25, 50, 100]
+  cells: [[3, 5], [4, 5], [5, 5]]
+  unseen: [[10, 5], [3, 7]]
+  grid_d: [1, 2, 3, 4, 5, 7, 10]
+  grid_q: [1, 2, 3, 4, 5, 6, 7]
+
+claims:
+  seen:
+    text: The model comes close to Bayes at d 3-5, q 5
+    source: Our target
+    metric: skill
+    at_least: 0.9
+  unseen:
+    text: It keeps most of its skill at (d 10, q 5) and (d 3, q 7)
+    source: Our target
+    experiment: unseen
+    metric: skill
+    at_least: 0.75
+  like_descent:
+    text: MOIRAI forecasts as well as least squares by gradient descent
+    source: Figure 1, top
+    versus: [gradient_descent_50, gradient_descent_100]
+    at_most: 1.05
+  more_variates:
+    text: At an unseen d = 10, MOIRAI beats least squares
+    source: Figure 1, bottom
+    experiment: unseen
+    cells: [[10, 5]]
+    versus: [gradient_descent_50, gradient_descent_100]
+    at_most: 1
+  more_lags:
+    text: At an unseen q = 7, it still does as well as least squares
+    source: Figure 1, bottom
+    experiment: unseen
+    cells: [[3, 7]]
+    versus: [gradient_descent_50, gradient_descent_100]
+    at_most: 1.05

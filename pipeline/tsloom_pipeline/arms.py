@@ -1,0 +1,103 @@
+"""A config's studies, as arms: one whole config for each model, setting and seed."""
+
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from tsloom.errors import InputError
+from tsloom.evaluation.names import NETWORK, is_baseline
+from tsloom.training.cost import training_cost
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.merging import changed
+from tsloom_pipeline.study_config import SECTIONS, Study, leaves
+from tsloom_tasks.stage import flatten
+
+MAX_ARMS = 1000
+SWEEP = "sweep"  # the study that a sweep makes where there is no other
+
+
+@dataclass(frozen=True)
+class Arm:
+    study: str
+    model: str
+    point: dict[str, str]  # the value of each swept key
+    config: Config
+
+    def setting(self, without: tuple[str, ...] = ()) -> str | None:
+        """Seeds are repeats of one setting."""
+        shown = (f"{k}={v}" for k, v in self.point.items() if k not in ("seed", *without))
+        return ", ".join(shown) or None
+
+
+def studies_of(config: Config) -> dict[str, Study]:
+    """The top-level sweep and claims join every study, or make one where there is none."""
+    studies = config.studies or ({SWEEP: Study()} if config.sweep else {})
+    return {
+        name: replace(study, sweep=config.sweep | study.sweep, claims=config.claims | study.claims)
+        for name, study in studies.items()
+    }
+
+
+def arms_of(config: Config, name: str, study: Study) -> list[Arm]:
+    where = f"studies.{name}" if config.studies else SWEEP
+    models = study.models or {NETWORK: {}}
+    _check_shape(where, study, models)
+    # Every seed is scored on the same series, so that all comparisons are paired.
+    tests = replace(config.evaluate, seed=config.test_seed)
+    base = replace(config, evaluate=tests, sweep={}, claims={}, studies={})
+    arms = []
+    for values in itertools.product(*study.sweep.values()):
+        point = dict(
+            leaf for pair in zip(study.sweep, values, strict=True) for leaf in leaves(*pair)
+        )
+        for model, own in models.items():
+            try:
+                settled = changed(base, [*study.set.items(), *own.items(), *point.items()])
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
+            arms.append(Arm(name, model, dict(_shown(point, settled)), settled))
+    seen = [(arm.model, arm.point) for arm in arms]
+    for number, (_, point) in enumerate(seen):
+        if seen[number] in seen[:number]:
+            shown = ", ".join(f"{key}={value}" for key, value in point.items())
+            raise InputError(f"{where} has {shown} twice. List each value once.")
+    return [_with_flops_of(arms[0], arm) for arm in arms] if study.equal_compute else arms
+
+
+def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any]]) -> None:
+    for name in filter(is_baseline, models):
+        raise InputError(f"{where}.models: {name} is a baseline's name. Choose another.")
+    if any("seed" in own for own in models.values()):
+        raise InputError(f"{where}.models: a model cannot have its own seed. Sweep the seed.")
+    count = len(models)
+    for key, values in study.sweep.items():
+        if not values:
+            raise InputError(f"{where}: the sweep over {key} has no values. List some.")
+        if any(key in own for own in models.values()):
+            raise InputError(f"{where}: {key} is both swept and set by a model. Keep one of them.")
+        count *= len(values)
+    if count > MAX_ARMS:
+        raise InputError(f"{where} has {count:,} arms, and the limit is {MAX_ARMS:,}. Sweep less.")
+    fixed = [*study.set, *(key for own in models.values() for key in own)]
+    for key in (*fixed, *study.sweep):
+        if key.split(".")[0] in (*SECTIONS, "mlflow"):
+            raise InputError(f"{where}: {key} belongs to the whole run, and cannot vary in it.")
+
+
+def _shown(point: Mapping[str, Any], config: Config) -> Iterator[tuple[str, str]]:
+    """As the config holds them, so that 1e3 and 1000 are one setting."""
+    typed = flatten(asdict(config))
+    for key, text in point.items():
+        value = typed.get(key, text)
+        yield key, value if isinstance(value, str) else json.dumps(value).replace('"', "")
+
+
+def _with_flops_of(first: Arm, arm: Arm) -> Arm:
+    wanted, own = (
+        training_cost(config.model, config.train, config.data.mixture()).flops
+        for config in (first.config, arm.config)
+    )
+    train = replace(arm.config.train, steps=max(1, round(arm.config.train.steps * wanted / own)))
+    return replace(arm, config=replace(arm.config, train=train))

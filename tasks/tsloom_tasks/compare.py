@@ -1,0 +1,113 @@
+"""The compare stage: one experiment's results over the arms and seeds of a study."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tsloom.evaluation.names import NETWORK
+from tsloom.lake.manifest import FileRecord
+from tsloom_tasks.evaluate import CHART
+from tsloom_tasks.stage import Job, Output, Stage
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class ArmLabel:
+    model: str
+    setting: str | None
+    seed: int
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.model, self.setting, f"seed {self.seed}")))
+
+
+@dataclass(frozen=True)
+class CompareSpec:
+    study: str
+    title: str
+    arms: tuple[ArmLabel, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Stage[CompareSpec]):
+    """Inputs: each arm's evaluation, under its place in `arms`."""
+
+    kind = "evaluate"
+    revision = 1
+
+    def run(self, job: Job) -> Output:
+        import polars as pl
+
+        from tsloom.evaluation.comparison import compare
+        from tsloom.evaluation.curves import fit_table, trainings_over_seeds
+        from tsloom.evaluation.losses import LOSSES, encode_losses, read_losses
+        from tsloom.evaluation.results import RESULTS, encode, read_results
+
+        sources = [job.inputs[str(place)] for place in range(len(self.spec.arms))]
+        results = self._joined([read_results(source.folder / RESULTS) for source in sources])
+        files, charts = [], {}
+        if (sources[0].folder / LOSSES).exists():
+            losses = self._joined([read_losses(source.folder / LOSSES) for source in sources])
+            files.append(FileRecord.write(job.folder, LOSSES, encode_losses(losses)))
+            pooled = [compare(losses), trainings_over_seeds(results, losses), fit_table(losses)]
+            results = pl.concat([results, *pooled])
+            if chart := _joint_chart(results, losses):
+                charts[CHART] = "", chart
+        charts = charts or dict(self._own_charts(job))
+        files.append(FileRecord.write(job.folder, RESULTS, encode(results)))
+        files += [FileRecord.write(job.folder, name, chart) for name, (_, chart) in charts.items()]
+        notes = (note for source in sources for note in source.manifest.details.get("notes", []))
+        captions = {name: caption for name, (caption, _) in charts.items()}
+        details = {
+            "title": self.spec.title,
+            "charts": captions,
+            "notes": list(dict.fromkeys(notes)),
+        }
+        return Output(files, details)
+
+    def _joined(self, tables: list["pl.DataFrame"]) -> "pl.DataFrame":
+        """Labelled by arm. Arms that differ in their network alone have the same baseline rows."""
+        import polars as pl
+
+        labelled = (
+            table.with_columns(
+                pl.col("model").replace(NETWORK, arm.model),
+                study=pl.lit(self.spec.study),
+                setting=pl.lit(arm.setting, pl.String),
+                seed=pl.lit(arm.seed, pl.Int64),
+            )
+            for arm, table in zip(self.spec.arms, tables, strict=True)
+        )
+        joined = pl.concat(labelled)
+        figures = ("value", "low", "high", "loss")
+        labels = [name for name in joined.columns if name not in figures]
+        return joined.unique(labels, keep="first", maintain_order=True)
+
+    def _own_charts(self, job: Job) -> Iterator[tuple[str, tuple[str, bytes]]]:
+        """Of each arm with the first seed."""
+        for place, arm in enumerate(self.spec.arms):
+            if arm.seed == self.spec.arms[0].seed:
+                chart = (job.inputs[str(place)].folder / CHART).read_bytes()
+                yield f"chart-{place}.png", (str(arm), chart)
+
+
+def _joint_chart(results: "pl.DataFrame", losses: "pl.DataFrame") -> bytes | None:
+    import polars as pl
+
+    from tsloom.evaluation.curve_charts import curve_chart
+    from tsloom.evaluation.lookback_charts import lookback_chart
+
+    experiment = results["experiment"][0]
+    if experiment == "generalization":
+        return curve_chart(results)
+    if experiment not in ("context", "unseen", "benchmarks"):
+        return None
+    over_seeds, keys = results.filter(pl.col("seed").is_null()), ["setting", "dataset", "model"]
+    return lookback_chart(
+        [
+            over_seeds.join(rows, keys, "semi", nulls_equal=True, maintain_order="left")
+            for rows in losses.partition_by("test_set")
+        ]
+    )

@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from support import make_dataset
+from tsloom.models.config import ModelConfig
+from tsloom.models.folders import build_network
+from tsloom.series.priors import PRIORS, Mixture
+from tsloom.training.batches import Batches
+from tsloom.training.config import Recipe
+from tsloom.training.cost import data_cost, forward_flops, parameter_count, training_cost
+from tsloom.training.loop import train
+from tsloom.training.objective import batch_loss
+from tsloom.training.optimizers import Optimizers
+from tsloom_pipeline.presets import load_config
+
+STRONG = Mixture.of(PRIORS["strong"])
+MODELS = [
+    ModelConfig(),
+    ModelConfig(width=48, heads=3, history=5, attention="split", feed_forward=40),
+    ModelConfig(layers=1, variate_bias=False),
+]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_parameters_and_flops_are_what_torch_counts(model):
+    network = build_network(model, 0)
+    assert parameter_count(model) == sum(parameter.numel() for parameter in network.parameters())
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+        network(torch.randn(1, 2, 20))
+    # The estimate leaves out the output heads and the variate code.
+    assert forward_flops(model, 2, 20) == pytest.approx(counter.get_total_flops(), rel=0.02)
+
+
+@pytest.mark.parametrize("objective", ["causal", "masked"])
+def test_tokens_are_what_the_batches_hold(objective, tmp_path):
+    model, recipe = ModelConfig(objective=objective), Recipe(steps=600, batch_size=2, context=16)
+    batches = Batches(make_dataset(tmp_path, 1200), recipe, 0, vary_context=not model.causal)
+    seen = sum(batches[step].values[..., int(model.causal) :].size for step in range(600))
+    assert training_cost(model, recipe, STRONG).tokens == pytest.approx(seen, rel=0.05)
+
+
+def test_disk_is_near_what_a_run_writes(tmp_path):
+    data = make_dataset(tmp_path / "data", 2000, length=65)
+    recipe = Recipe(steps=260, batch_size=1, context=4)
+    model = ModelConfig(layers=1)
+    train(tmp_path / "run", data, make_dataset(tmp_path / "held", 2), model, recipe)
+    costs = {"data": data_cost(STRONG, 2000, 65), "run": training_cost(model, recipe, STRONG)}
+    for name, cost in costs.items():
+        written = sum(file.stat().st_size for file in (tmp_path / name).rglob("*.*"))
+        assert cost.disk_bytes == pytest.approx(written, rel=0.15)
+
+
+def test_the_papers_recipe_takes_an_optimiser_step_that_lowers_its_loss(tmp_path):
+    config = load_config("paper", ["train.batch_size=1", "train.precision=fp32"])
+    prior = replace(PRIORS["paper"], d=(2, 2))
+    data = make_dataset(tmp_path, 2, prior=prior, length=config.train.context + 1)
+    network = build_network(config.model, 0)
+    assert sum(p.numel() for p in network.parameters()) == pytest.approx(85e6, rel=0.01)
+    batch, cpu = Batches(data, config.train, 0, vary_context=True)[0], torch.device("cpu")
+    before = batch_loss(network, batch, config.train, cpu)
+    before.objective.backward()
+    Optimizers(network, config.train).step(99)
+    with torch.no_grad():
+        assert batch_loss(network, batch, config.train, cpu).mse < before.mse

@@ -1,0 +1,69 @@
+"""A claim: a figure, and the range that it should lie in. Light, since planning imports it."""
+
+import math
+from dataclasses import dataclass
+
+from tsloom.checks import check_choice
+from tsloom.errors import InputError
+
+SUPPORTED, NOT_SUPPORTED, UNDECIDED = "supported", "not supported", "undecided"
+
+# The experiments that each measure can be taken from.
+MEASURES = {
+    "mse_ratio": ("context", "unseen", "grid", "benchmarks", "real", "families", "generalization"),
+    "context_ratio": ("context", "unseen", "benchmarks"),
+    "skill": ("context", "unseen", "grid", "generalization"),
+    "slope": ("generalization",),
+    "excess_ratio": ("generalization",),
+}
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str = ""
+    source: str = ""  # who makes it, such as Figure 1
+    experiment: str = "context"
+    metric: str = "mse_ratio"
+    model: str | None = None  # null: the study's first
+    versus: tuple[str, ...] = ()  # for mse_ratio; the hardest of them to beat counts
+    cells: tuple[tuple[int, int], ...] = ()  # (d, q), pooled; empty: all of the experiment's
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def check(self, section: str) -> None:
+        if not self.text.strip():
+            raise InputError(f"{section}.text is empty. Say what the claim is.")
+        check_choice(f"{section}.metric", self.metric, MEASURES)
+        key = f"{section}.experiment, with metric {self.metric},"
+        check_choice(key, self.experiment, MEASURES[self.metric])
+        if bool(self.versus) != (self.metric == "mse_ratio"):
+            raise InputError(f"{section}.versus goes with metric mse_ratio, and with no other.")
+        if self.at_least is None and self.at_most is None:
+            raise InputError(f"{section} needs at_least, at_most or both.")
+        low, high = self._range
+        if low > high:
+            raise InputError(f"{section}.at_least is above its at_most. Swap them.")
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.at_least is None else self.at_least,
+            math.inf if self.at_most is None else self.at_most,
+        )
+
+    @property
+    def test(self) -> str:
+        if self.at_least is None:
+            return f"at most {self.at_most:g}"
+        if self.at_most is None:
+            return f"at least {self.at_least:g}"
+        return f"{self.at_least:g} to {self.at_most:g}"
+
+    def verdict(self, low: float | None, high: float | None) -> str:
+        """From a 95% interval: wholly inside the range, wholly outside it, or neither."""
+        least, most = self._range
+        if low is None or high is None:
+            return UNDECIDED
+        if least <= low and high <= most:
+            return SUPPORTED
+        return NOT_SUPPORTED if high < least or low > most else UNDECIDED

@@ -1,0 +1,76 @@
+"""What a training will take, worked out from its settings. Free of torch, for planning."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tsloom.models.config import ModelConfig
+from tsloom.series.priors import Mixture
+from tsloom.training.config import Recipe
+
+_SHARD_BYTES_PER_VALUE = 3.5  # a float32 of noise, compressed
+_SHARD_BYTES_PER_SERIES = 70  # its parameters and certificate
+
+
+@dataclass(frozen=True)
+class Cost:
+    disk_bytes: int
+    parameters: int = 0
+    tokens: int = 0  # a token is one value of one variate
+    flops: int = 0  # of the matrix products, forward and backward, counting attention as dense
+
+
+def variate_shares(prior: Mixture) -> Iterator[tuple[int, float]]:
+    """Each number of variates, with its share of the series."""
+    total = sum(component.weight for component in prior.families.values())
+    for component in prior.families.values():
+        most = component.settings.max_variates
+        span = getattr(component.settings, "d", None)
+        counts = range(span[0] if isinstance(span, tuple) else most, most + 1)
+        yield from ((d, component.weight / total / len(counts)) for d in counts)
+
+
+def data_cost(prior: Mixture, series: int, length: int) -> Cost:
+    rows = 1 + sum(d * share for d, share in variate_shares(prior))  # and the conditional mean
+    return Cost(round(series * (rows * length * _SHARD_BYTES_PER_VALUE + _SHARD_BYTES_PER_SERIES)))
+
+
+def parameter_count(model: ModelConfig) -> int:
+    width = model.width
+    biases = 2 * model.heads if model.variate_bias and model.attention == "joint" else 0
+    layer = _layer_weights(model) + 2 * width + 2 * model.head_size + biases
+    return model.layers * layer + (model.token_features + 6) * width + 2
+
+
+def forward_flops(model: ModelConfig, variates: int, steps: int) -> int:
+    """For one series. The last layer answers for the target alone."""
+    width, tokens = model.width, variates * steps
+    if model.attention == "split":
+        across = model.across_heads * model.head_size
+        attention = 4 * (steps * (width - across) + variates * across)
+    else:
+        attention = 4 * tokens * width
+    whole, keys_and_values = 2 * _layer_weights(model) + attention, 4 * width**2
+    last = steps * whole + (tokens - steps) * keys_and_values
+    return tokens * (2 * model.token_features * width + (model.layers - 1) * whole) + last
+
+
+def training_cost(model: ModelConfig, recipe: Recipe, prior: Mixture) -> Cost:
+    # A masked model sees every context in turn, and the masked step after it.
+    lengths = (
+        [recipe.context] if model.causal else range(recipe.min_context + 1, recipe.context + 2)
+    )
+    series = recipe.steps * recipe.batch_size / len(lengths)
+    shapes = [(d, steps, series * share) for d, share in variate_shares(prior) for steps in lengths]
+    parameters = parameter_count(model)
+    # The model, and two checkpoints with Muon's one slot or AdamW's two.
+    copies = 1 + 2 * (2 if recipe.optimizer == "muon" else 3)
+    return Cost(
+        disk_bytes=4 * copies * parameters,
+        parameters=parameters,
+        tokens=round(sum(d * steps * count for d, steps, count in shapes)),
+        flops=round(3 * sum(forward_flops(model, d, steps) * count for d, steps, count in shapes)),
+    )
+
+
+def _layer_weights(model: ModelConfig) -> int:
+    return 4 * model.width**2 + 3 * model.width * model.hidden
