@@ -35,7 +35,12 @@ def studies_of(config: Config) -> dict[str, Study]:
     """The top-level sweep and claims join every study, or make one where there is none."""
     studies = config.studies or ({SWEEP: Study()} if config.sweep else {})
     return {
-        name: replace(study, sweep=config.sweep | study.sweep, claims=config.claims | study.claims)
+        name: replace(
+            study,
+            title=study.title or name * bool(config.studies),
+            sweep=config.sweep | study.sweep,
+            claims=config.claims | study.claims,
+        )
         for name, study in studies.items()
     }
 

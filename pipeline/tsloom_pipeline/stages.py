@@ -50,7 +50,8 @@ def _report_of_studies(config: Config, studies: Mapping[str, Study]) -> Report:
         section = f"studies.{name}.claims" if config.studies else "claims"
         _add_claims(spec, name, section, study.claims, [(arm.model, found) for arm, found in own])
     trainings = [stage for stage in with_inputs(comparisons) if isinstance(stage, Pretrain)]
-    return Report(REPORT, spec, {stage.name: stage for stage in (*comparisons, *trainings)})
+    inputs: list[Stage[Any]] = [*comparisons, *trainings]
+    return Report(REPORT, spec, {stage.name: stage for stage in inputs})
 
 
 def _experiments_of(arm: Arm) -> Experiments:
@@ -70,7 +71,7 @@ def _comparisons(
             setting = arm.setting(without=_CURVE_AXES if on_curve else ())
             by_experiment[experiment].append((ArmLabel(arm.model, setting, arm.config.seed), stage))
     for experiment, entries in by_experiment.items():
-        spec = CompareSpec(name, study.title or name, tuple(label for label, _ in entries))
+        spec = CompareSpec(name, study.title, tuple(label for label, _ in entries))
         inputs = {str(place): stage for place, (_, stage) in enumerate(entries)}
         yield Compare(f"compare/{name}/{experiment}", spec, inputs)
 

@@ -28,7 +28,7 @@ from tsloom_tasks.stage import flatten
 
 _IDENTITY = "tsloom.identity"
 _RETRY_SECONDS = 30
-_TAG_LENGTH = 8000  # the most that MLflow takes
+_KEY_LENGTH, _TAG_LENGTH = 250, 8000  # the most that MLflow takes
 
 
 class Tracker:
@@ -80,7 +80,10 @@ class Tracker:
             run_id, manifest = self._child(step), output.manifest
             self._log_points(run_id, output_points(output))
             self._log_points(self.run_id, headline_points(output))
-            tags = {f"tsloom.input.{role}": value for role, value in manifest.inputs.items()}
+            tags = {
+                f"tsloom.input.{safe_key(*role.split('/'))}"[:_KEY_LENGTH]: value
+                for role, value in manifest.inputs.items()
+            }
             tags |= {"tsloom.fingerprint": manifest.fingerprint} | _code_tags(manifest.code)
             if manifest.kind == "generate":  # MLflow shows this on the run's first page
                 tags["mlflow.note.content"] = (

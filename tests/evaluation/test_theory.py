@@ -23,6 +23,7 @@ from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
 from tsloom.models.constructed.network import ConstructedTransformer
 from tsloom.models.folders import StoredModel, save_model
+from tsloom.models.operator_norm import operator_norms
 from tsloom.series.families.bounded_field import BoundedField
 from tsloom.series.families.counts import Counts
 from tsloom.series.priors import PRIORS, Component, Mixture

@@ -63,6 +63,7 @@ def fit_table(losses: pl.DataFrame) -> pl.DataFrame:
             scores.append(Score(curve.model, "slope", *law.slope))
             scores.append(Score(curve.model, "floor", *law.floor))
             scores.append(Score(curve.model, "amplitude", law.amplitude))
+            scores.append(Score(curve.model, "largest_miss", law.largest_miss))
         tables.append(table(scores, **curve.labels))
     return pl.concat(tables)
 
@@ -88,5 +89,7 @@ def trainings_over_seeds(results: pl.DataFrame, losses: pl.DataFrame) -> pl.Data
             shift = values - np.mean([cell.mean(axis=1) for cell in test], axis=0)
             cells = [cell + shift[:, None] for cell in test]
         value, low, high, _ = mean_over_seeds(cells)
+        if low is not None and metric != "generalization_gap":
+            low = max(low, 0.0)
         tables.append(table([Score(model, metric, value, low, high, len(rows))], **labels))
     return pl.concat(tables)

@@ -17,6 +17,8 @@ from tsloom.evaluation.power_law import MIN_SIZES
 from tsloom.evaluation.results import Score, table
 from tsloom.evaluation.summary import figure_text, interval_text, label
 
+_POOR_FIT = 1.25
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -60,6 +62,7 @@ class _Measured(NamedTuple):
     estimate: Estimate | None
     why_none: str
     versus: str | None = None
+    caution: str = ""
 
     def verdict(self, claim: Claim) -> str:
         return claim.verdict(self.estimate.low, self.estimate.high) if self.estimate else UNDECIDED
@@ -79,7 +82,7 @@ def find(name: str, claim: Claim, losses: pl.DataFrame, scale: str) -> list[Find
         control = claim.metric == "mse_ratio" and MEAN not in claim.versus
         for measured in _MEASURES[claim.metric](claim, test, model):
             verdict, found = measured.verdict(claim), measured.estimate
-            notes = [] if found else [measured.why_none]
+            notes = [measured.caution if found else measured.why_none]
             if test["seed"].n_unique() == 1 and measured.versus in networks_of(test):
                 notes.append("With one seed, the interval leaves out the luck of training.")
             if control and verdict == SUPPORTED:
@@ -104,7 +107,7 @@ def find(name: str, claim: Claim, losses: pl.DataFrame, scale: str) -> list[Find
                     needs=claim.test,
                     scale=scale,
                     verdict=verdict,
-                    note=" ".join(notes),
+                    note=" ".join(notes).strip(),
                 )
             )
     return findings
@@ -167,7 +170,10 @@ def _along_curves(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Mea
             law = curve.fit()
             words = f"Slope of excess MSE above its floor, {axis} from {' to '.join(span)}, {fixed}"
             why = f"A fit needs {MIN_SIZES} values of {axis}, each with an excess above 0."
-            yield _Measured(words, law.slope if law else None, why)
+            poor = ""
+            if law and law.largest_miss > _POOR_FIT:
+                poor = f"A power law fits badly: it is off by up to {law.largest_miss:.1f} times."
+            yield _Measured(words, law.slope if law else None, why, caution=poor)
         else:
             words = f"Excess MSE at {axis} = {span[1]} over that at {span[0]}, {fixed}"
             yield _Measured(words, curve.last_over_first(), "The first is not clearly above 0.")

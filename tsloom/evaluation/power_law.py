@@ -21,6 +21,7 @@ class PowerLaw:
     slope: Estimate
     floor: Estimate
     amplitude: float
+    largest_miss: float  # the factor by which the curve is off at its worst point
 
 
 def fit_power_law(sizes: Sequence[int], excess: Sequence[Strata]) -> PowerLaw | None:
@@ -58,6 +59,7 @@ def fit_power_law(sizes: Sequence[int], excess: Sequence[Strata]) -> PowerLaw | 
         Estimate(slope, slope - slope_margin, slope + slope_margin, len(sizes)),
         Estimate(floor, max(floor - floor_margin, 0.0), floor + floor_margin, len(sizes)),
         float(np.exp(log_amplitude - slope * np.log(min(sizes)))),
+        float(np.exp(np.abs(residuals).max())),
     )
 
 

@@ -134,9 +134,8 @@ def study_section(
     filled = [one for one in study_grids(rows) if one.rows]
     first_seed = rows.filter(seed=rows["seed"][0])  # every seed has the same test series
     notes = [*notes, *_divergences(first_seed)]
-    return Section(
-        f"{title}: {experiment[0].lower()}{experiment[1:]}", text, None, filled, (), notes, charts
-    )
+    heading = f"{title}: {experiment[0].lower()}{experiment[1:]}" if title else experiment
+    return Section(heading, text, grids=filled, notes=notes, charts=charts)
 
 
 def render(

@@ -9,21 +9,34 @@ from tsloom.evaluation.grids import Grid, Row, grid
 from tsloom.evaluation.names import ORACLE, is_baseline
 from tsloom.evaluation.summary import POOLED, label
 
-_CURVE_METRICS = ["excess_mse", "generalization_gap", "train_mse", "mse", "skill"]
-_CURVE_METRICS += ["alpha_log_steps", "theorem_share"]
+_CURVE_METRICS = ("excess_mse", "generalization_gap", "train_mse", "mse", "skill")
+_FIT_METRICS = ("slope", "floor", "excess_ratio", "largest_miss")
 
 
-def _place(row: Row) -> str:
+def _parts(row: Row, with_model: bool) -> list[str]:
     setting, dataset = row["setting"], row["dataset"]
-    parts = [None if setting and f"={dataset}" in setting else dataset, setting]
+    parts = [with_model and label(row["model"])]
+    parts += [None if setting and f"={dataset}" in setting else dataset, setting]
     parts += [row["d"] and f"d {row['d']}, q {row['q']}"]
     parts += [row["n"] and f"n = {row['n']:,}", row["length"] and f"T = {row['length']:,}"]
-    return ", ".join(filter(None, parts))
+    parts += [row["seed"] is not None and f"seed {row['seed']}"]
+    return [part for part in parts if part]
 
 
-def _arm_and_place(row: Row) -> str:
-    seed = "" if row["seed"] is None else f", seed {row['seed']}"
-    return f"{label(row['model'])}: {_place(row)}{seed}"
+def _grid(caption: str, rows: pl.DataFrame, across: str) -> Grid:
+    """A row's title leaves out what all rows have in common."""
+    with_model = across != "model"
+    parts = [_parts(row, with_model) for row in rows.iter_rows(named=True)]
+    common = set.intersection(*map(set, parts)) if parts else set()
+
+    def title(row: Row) -> str:
+        return ", ".join(part for part in _parts(row, with_model) if part not in common) or "All"
+
+    return grid(caption, rows, title, across)
+
+
+def _of(rows: pl.DataFrame, metrics: Sequence[str]) -> pl.DataFrame:
+    return pl.concat(rows.filter(metric=metric) for metric in metrics)
 
 
 def study_grids(rows: pl.DataFrame) -> list[Grid]:
@@ -32,25 +45,20 @@ def study_grids(rows: pl.DataFrame) -> list[Grid]:
     rows = rows.filter(longest, pl.col("model") != ORACLE)
     own = rows.filter(pl.col("model").is_in([m for m in set(rows["model"]) if not is_baseline(m)]))
     over_seeds = pl.col("seed").is_null()
-    paired = grid(
-        "Paired MSE ratios at the longest context: each network over the column's model or setting",
-        own.filter(over_seeds, metric="mse_ratio"),
-        _arm_and_place,
-        "versus",
-    )
+    caption = "Paired MSE ratios: each row's network over the column's model or setting"
+    paired = _grid(caption, own.filter(over_seeds, metric="mse_ratio"), "versus")
     if rows["experiment"][0] == "generalization":
-        own = own.filter(POOLED)
-        scores = pl.concat(own.filter(metric=metric) for metric in _CURVE_METRICS)
-        fits = own.filter(pl.col("metric").is_in(["slope", "floor", "excess_ratio"]))
-        return [
-            grid("Over the seeds", scores.filter(over_seeds), _arm_and_place, "metric"),
-            grid("Excess MSE = floor + amplitude x size^slope", fits, _arm_and_place, "metric"),
-            grid("Each seed", scores.filter(~over_seeds), _arm_and_place, "metric"),
-            paired,
-        ]
+        pooled, each = own.filter(POOLED, over_seeds), own.filter(POOLED, ~over_seeds)
+        tables = {
+            "Over the seeds": _of(pooled, _CURVE_METRICS),
+            "Excess MSE = floor + amplitude x size^slope": _of(pooled, _FIT_METRICS),
+            "Each seed": _of(each, _CURVE_METRICS),
+            "The training series": _of(pooled, ["alpha_log_steps", "theorem_share"]),
+        }
+        return [*(_grid(name, table, "metric") for name, table in tables.items()), paired]
     rows = rows.filter(over_seeds)
     by_metric = [
-        grid(f"{label(name)} at the longest context", rows.filter(metric=name), _place, "model")
+        _grid(f"{label(name)} at the longest context", rows.filter(metric=name), "model")
         for name in ("skill", "excess_mse", "mse")
     ]
     return [*by_metric, paired]

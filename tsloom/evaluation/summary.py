@@ -22,6 +22,7 @@ _LABELS = {
     "train_mse": "Train MSE",
     "relative_mse": "MSE over persistence's",
     "mse_ratio": "MSE ratio",
+    "largest_miss": "Largest miss, as a factor",
     "excess_ratio": "Last over first",
     "alpha_log_steps": "Median alpha_log_steps",
     "theorem_share": "Share that meet Theorem 4.4",
@@ -97,6 +98,7 @@ def _studies(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]
     """Each arm's pooled score over its seeds, and each curve's fit."""
     networks = [name for name in results["model"].unique() if not is_baseline(name)]
     own = results.filter(POOLED, pl.col("seed").is_null(), pl.col("model").is_in(networks))
+    several = own["study"].n_unique() > 1
     for arm in own.partition_by("study", "experiment", "model", "setting"):
         first = arm.row(0, named=True)
         if first["experiment"] in ("context", "unseen"):
@@ -110,8 +112,8 @@ def _studies(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]
         for row in rows:
             sizes = [f"{k} {row[c]:,}" for k, c in (("n", "n"), ("T", "length")) if row[c]]
             where = sizes or [first["experiment"]]
-            title = f"{first['study']}: {', '.join([arm_title(first), *where])}"
-            yield f"{first['study']}/{title.partition(': ')[2]}", title, row
+            name, study = ", ".join([arm_title(first), *where]), first["study"]
+            yield f"{study}/{name}", f"{study}: {name}" if several else name, row
 
 
 def _theory(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]:
