@@ -36,8 +36,8 @@ studies:
         - {scale: 2, require: none}
     claims:
       beats_the_mean:
-        text: Pretraining can succeed whether or not the hypothesis holds, and so beat the mean
-        source: Section 6
+        text: The pretrained model beats the process mean
+        source: Our check
         experiment: generalization
         versus: [mean]
         at_most: 1

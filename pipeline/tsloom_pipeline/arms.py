@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from tsloom.evaluation.names import NETWORK, is_baseline
 from tsloom.training.cost import training_cost
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.merging import changed
-from tsloom_pipeline.study_config import SECTIONS, Study, leaves
+from tsloom_pipeline.study_config import SECTIONS, Study, leaves, swept_keys
 from tsloom_tasks.stage import flatten
 
 MAX_ARMS = 1000
@@ -33,15 +34,16 @@ class Arm:
 
 def studies_of(config: Config) -> dict[str, Study]:
     """The top-level sweep and claims join every study, or make one where there is none."""
-    studies = config.studies or ({SWEEP: Study()} if config.sweep else {})
+    if not config.studies:
+        return {SWEEP: Study(sweep=config.sweep, claims=config.claims)} if config.sweep else {}
     return {
         name: replace(
             study,
-            title=study.title or name * bool(config.studies),
-            sweep=config.sweep | study.sweep,
+            title=study.title or name,
+            sweep={k: v for k, v in config.sweep.items() if k not in study.set} | study.sweep,
             claims=config.claims | study.claims,
         )
-        for name, study in studies.items()
+        for name, study in config.studies.items()
     }
 
 
@@ -72,21 +74,22 @@ def arms_of(config: Config, name: str, study: Study) -> list[Arm]:
 
 
 def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any]]) -> None:
-    for name in filter(is_baseline, models):
-        raise InputError(f"{where}.models: {name} is a baseline's name. Choose another.")
-    if any("seed" in own for own in models.values()):
+    if taken := [name for name in models if is_baseline(name)]:
+        raise InputError(f"{where}.models: {taken[0]} is a baseline's name. Choose another.")
+    of_models = {key for own in models.values() for key in own}
+    if "seed" in of_models:
         raise InputError(f"{where}.models: a model cannot have its own seed. Sweep the seed.")
-    count = len(models)
-    for key, values in study.sweep.items():
-        if not values:
-            raise InputError(f"{where}: the sweep over {key} has no values. List some.")
-        if any(key in own for own in models.values()):
-            raise InputError(f"{where}: {key} is both swept and set by a model. Keep one of them.")
-        count *= len(values)
+    if empty := [key for key, values in study.sweep.items() if not values]:
+        raise InputError(f"{where}: the sweep over {empty[0]} has no values. List some.")
+    swept = swept_keys(study.sweep)
+    if both := sorted(swept & {*of_models, *study.set}):
+        raise InputError(f"{where}: {both[0]} is both swept and set. Keep one of the two.")
+    if study.equal_compute and "train.steps" in swept | of_models:
+        raise InputError(f"{where}: equal_compute chooses train.steps, so that cannot vary too.")
+    count = len(models) * math.prod(map(len, study.sweep.values()))
     if count > MAX_ARMS:
         raise InputError(f"{where} has {count:,} arms, and the limit is {MAX_ARMS:,}. Sweep less.")
-    fixed = [*study.set, *(key for own in models.values() for key in own)]
-    for key in (*fixed, *study.sweep):
+    for key in (*study.set, *of_models, *swept):
         if key.split(".")[0] in (*SECTIONS, "mlflow"):
             raise InputError(f"{where}: {key} belongs to the whole run, and cannot vary in it.")
 

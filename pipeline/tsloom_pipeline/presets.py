@@ -48,14 +48,8 @@ def presets() -> dict[str, Path]:
 def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
     """`source` is a preset's name, a YAML file, or None. Each override is `key=value`."""
     sections = StudySections()
-    settings = [] if source is None else list(_file_settings(_find(source, Path()), sections))
-    from_files = len(settings)
-    for key, value in _override_settings(overrides, sections):
-        settings.append((key, value))
-        sections.pin(key, value)
-    for key in dict(settings[from_files:]):
-        if owners := sections.setters(key):
-            warn(f"{key} is also set by {', '.join(owners)}. There the study's own value holds.")
+    files = () if source is None else _file_settings(_find(source, Path()), sections)
+    settings = [*files, *_override_settings(overrides, sections)]
     config = replace(changed(Config(), settings), **sections.typed())
     for name, study in studies_of(config).items():
         arms_of(config, name, study)
@@ -68,12 +62,15 @@ def to_yaml(config: Config) -> str:
 
 
 def _settings(tree: dict[str, Any], sections: StudySections) -> Iterator[tuple[str, Any]]:
-    """What is not about studies. That goes into `sections`."""
-    for key, value in tree.items():
-        if str(key).split(".")[0] in SECTIONS:
-            sections.assign(key, value)
-        else:
-            yield from assignments(Config, {key: value})
+    """One file's or override's settings. Those about studies go into `sections`."""
+    of_studies = {key: value for key, value in tree.items() if key.split(".")[0] in SECTIONS}
+    for key, value in assignments(Config, {k: v for k, v in tree.items() if k not in of_studies}):
+        sections.pin(key, value)
+        if owners := sections.setters(key):
+            warn(f"{key} is also set by {', '.join(owners)}, where it keeps that value.")
+        yield key, value
+    for key, value in of_studies.items():
+        sections.assign(key, value)
 
 
 def _find(source: str, beside: Path) -> Path:

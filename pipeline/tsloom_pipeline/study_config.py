@@ -8,12 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from tsloom.checks import check_choice
+from tsloom.checks import check_choice, suggestion
 from tsloom.errors import InputError
 from tsloom.evaluation.claims import Claim
 from tsloom_pipeline.typed import NULLS, convert
 
 SECTIONS = ("sweep", "claims", "studies")
+
+_EMPTY: tuple[Any, ...] = ("", {})  # a heading with nothing under it changes nothing
 
 Settings = dict[str, Any]  # text by dotted config key
 
@@ -38,6 +40,11 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
+def swept_keys(sweep: Mapping[str, list[Any]]) -> set[str]:
+    """With the keys inside the values of a section's axis."""
+    return {key for axis, values in sweep.items() for one in values for key, _ in leaves(axis, one)}
+
+
 class StudySections:
     """Later settings replace earlier ones, and null removes an axis, a claim or a study."""
 
@@ -49,17 +56,19 @@ class StudySections:
             self._assign(self._top, leaf.split("."), text, leaf)
 
     def pin(self, key: str, value: Any) -> None:
-        """An override of a swept key leaves that axis with this one value."""
+        """A later setting of a swept key leaves that axis with this one value."""
         for owner in (self._top, *self._top["studies"].values()):
             if key in owner.get("sweep", {}):
                 owner["sweep"][key] = [value]
 
     def setters(self, key: str) -> list[str]:
-        """The studies that give `key` a value of their own."""
+        """Where `key` gets values that a setting of it does not replace."""
+        owners = {"the sweep": self._top, **self._top["studies"]}
         return [
             name
-            for name, study in self._top["studies"].items()
-            if any(key in own for own in (study.get("set", {}), *study.get("models", {}).values()))
+            for name, owner in owners.items()
+            if any(key in own for own in (owner.get("set", {}), *owner.get("models", {}).values()))
+            or key in swept_keys(owner.get("sweep", {})) - set(owner.get("sweep", {}))
         ]
 
     def typed(self) -> dict[str, Any]:
@@ -81,10 +90,10 @@ class StudySections:
             owner[part] = _chosen(entries, value, key, labelled=part not in ("set", "sweep"))
         elif part == "set":
             entries[".".join(rest)] = value
+        elif part == "sweep" and _is_null(value):
+            _remove(entries, ".".join(rest), key)
         elif part == "sweep":
-            entries[".".join(rest)] = value if isinstance(value, list) else [value]
-            if value in NULLS:
-                del entries[".".join(rest)]
+            entries[".".join(rest)] = [] if value == "" else _as_list(value)
         else:
             self._assign_entry(entries, part, rest, value, key)
 
@@ -94,23 +103,42 @@ class StudySections:
         label, *rest = path
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", label):
             raise InputError(f"{key}: a name is a letter, then letters, digits, _ or -.")
+        # To YAML, a new model with no settings is null.
+        if not rest and _is_null(value) and (part != "models" or label in entries):
+            _remove(entries, label, key)
+            return
         entry = entries.setdefault(label, {})
         if not rest:
             if value not in (*NULLS, {}):
                 raise InputError(f"{key} is a section. Set its keys, or remove it with null.")
-            if value not in ("", {}):  # a bare name in a file adds an entry with no settings
-                del entries[label]
         elif part == "studies":
             self._assign(entry, rest, value, key)
         else:
             entry[".".join(rest)] = value
 
 
+def _is_null(value: Any) -> bool:
+    return value in NULLS and value not in _EMPTY
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _remove(entries: dict[str, Any], name: str, key: str) -> None:
+    if name not in entries:
+        mend = suggestion(name, entries, otherwise="Take that setting out.")
+        raise InputError(f"{key} is null, but there is no {name} to remove there. {mend}")
+    del entries[name]
+
+
 def _chosen(entries: dict[str, Any], value: Any, key: str, labelled: bool) -> dict[str, Any]:
     """A list of names keeps those entries alone."""
-    if value in (*NULLS, {}, []):
+    if value in _EMPTY:
+        return entries
+    if value in (*NULLS, []):
         return {}
-    names = value if isinstance(value, list) else [value]
+    names = _as_list(value)
     if not (labelled and entries and all(isinstance(name, str) for name in names)):
         example = "NAME: {settings}" if labelled else "train.steps: ..."
         raise InputError(f"{key} is a section. Give it lines such as `{example}`, with no dash.")

@@ -19,8 +19,9 @@ class ArmLabel:
     setting: str | None
     seed: int
 
-    def __str__(self) -> str:
-        return ", ".join(filter(None, (self.model, self.setting, f"seed {self.seed}")))
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, (self.model, self.setting)))
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class CompareSpec:
     study: str
     title: str
     arms: tuple[ArmLabel, ...]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +42,26 @@ class Compare(Stage[CompareSpec]):
     def run(self, job: Job) -> Output:
         import polars as pl
 
-        from tsloom.evaluation.comparison import compare
+        from tsloom.evaluation.comparison import compare, with_groups
         from tsloom.evaluation.curves import fit_table, trainings_over_seeds
         from tsloom.evaluation.losses import LOSSES, encode_losses, read_losses
         from tsloom.evaluation.results import RESULTS, encode, read_results
 
         sources = [job.inputs[str(place)] for place in range(len(self.spec.arms))]
         results = self._joined([read_results(source.folder / RESULTS) for source in sources])
-        files, charts = [], {}
+        files, charts, notes = [], {}, list(self.spec.notes)
         if (sources[0].folder / LOSSES).exists():
             losses = self._joined([read_losses(source.folder / LOSSES) for source in sources])
             files.append(FileRecord.write(job.folder, LOSSES, encode_losses(losses)))
             pooled = [compare(losses), trainings_over_seeds(results, losses), fit_table(losses)]
-            results = pl.concat([results, *pooled])
-            if chart := _joint_chart(results, losses):
-                charts[CHART] = "", chart
+            results = with_groups(pl.concat([results, *pooled]))
+            charts = dict(_charts_over_seeds(results, losses))
+            if losses["test_set"].n_unique() > losses["dataset"].n_unique():
+                notes.append("Arms with different test series or contexts are not compared.")
         charts = charts or dict(self._own_charts(job))
         files.append(FileRecord.write(job.folder, RESULTS, encode(results)))
         files += [FileRecord.write(job.folder, name, chart) for name, (_, chart) in charts.items()]
-        notes = (note for source in sources for note in source.manifest.details.get("notes", []))
+        notes += [note for source in sources for note in source.manifest.details.get("notes", [])]
         captions = {name: caption for name, (caption, _) in charts.items()}
         details = {
             "title": self.spec.title,
@@ -90,24 +93,33 @@ class Compare(Stage[CompareSpec]):
         for place, arm in enumerate(self.spec.arms):
             if arm.seed == self.spec.arms[0].seed:
                 chart = (job.inputs[str(place)].folder / CHART).read_bytes()
-                yield f"chart-{place}.png", (str(arm), chart)
+                yield f"chart-{place}.png", (f"{arm.title}, seed {arm.seed}", chart)
 
 
-def _joint_chart(results: "pl.DataFrame", losses: "pl.DataFrame") -> bytes | None:
+def _charts_over_seeds(
+    results: "pl.DataFrame", losses: "pl.DataFrame"
+) -> Iterator[tuple[str, tuple[str, bytes]]]:
+    """(file name, (caption, chart)); none for an experiment that has no such chart."""
     import polars as pl
 
+    from tsloom.evaluation.comparison import networks_of
     from tsloom.evaluation.curve_charts import curve_chart
+    from tsloom.evaluation.heat_map import heat_map
     from tsloom.evaluation.lookback_charts import lookback_chart
+    from tsloom.evaluation.summary import arm_title
 
-    experiment = results["experiment"][0]
+    experiment, over_seeds = results["experiment"][0], results.filter(pl.col("seed").is_null())
     if experiment == "generalization":
-        return curve_chart(results)
-    if experiment not in ("context", "unseen", "benchmarks"):
-        return None
-    over_seeds, keys = results.filter(pl.col("seed").is_null()), ["setting", "dataset", "model"]
-    return lookback_chart(
-        [
+        yield CHART, ("", curve_chart(results))
+    elif experiment == "grid":
+        own = over_seeds.filter(pl.col("model").is_in(networks_of(losses)))
+        for place, rows in enumerate(own.partition_by("setting", "model")):
+            chart = heat_map(rows.with_columns(model=pl.lit(NETWORK)))
+            yield f"chart-{place}.png", (arm_title(rows.row(0, named=True)), chart)
+    elif experiment in ("context", "unseen", "benchmarks"):
+        keys = ["setting", "dataset"]
+        test_sets = [
             over_seeds.join(rows, keys, "semi", nulls_equal=True, maintain_order="left")
             for rows in losses.partition_by("test_set")
         ]
-    )
+        yield CHART, ("", lookback_chart(test_sets))

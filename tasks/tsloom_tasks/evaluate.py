@@ -25,6 +25,17 @@ class Scope:
     cells: tuple[tuple[int, int], ...] = ()  # (d, q)
 
 
+class Seeded:
+    """A spec whose test series may come from another seed than the one that labels its results."""
+
+    seed: int
+    test_seed: int | None
+
+    @property
+    def series_seed(self) -> int:
+        return self.seed if self.test_seed is None else self.test_seed
+
+
 def cell_errors(cell: "Cell", models: dict[str, Location], contexts: Sequence[int]) -> "Errors":
     from tsloom.forecasting.neural import load
 

@@ -7,24 +7,20 @@ import numpy as np
 from tsloom.evaluation.names import FITTED
 from tsloom.lake.storage import Location
 from tsloom.series.priors import Mixture
-from tsloom_tasks.evaluate import Scope, publish_results
+from tsloom_tasks.evaluate import Scope, Seeded, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
 
 
 @dataclass(frozen=True)
-class FamiliesSpec:
+class FamiliesSpec(Seeded):
     prior: Mixture
     series: int  # of each family
     context: int
     lags: int
     seed: int
     test_seed: int | None = None  # None: `seed`
-
-    @property
-    def series_seed(self) -> int:
-        return self.seed if self.test_seed is None else self.test_seed
 
     @property
     def scope(self) -> Scope:

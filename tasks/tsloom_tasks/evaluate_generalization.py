@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tsloom.evaluation.names import BAYES, FITTED, ORACLE
 from tsloom.lake.storage import Location
 from tsloom.series.priors import ARPrior
-from tsloom_tasks.evaluate import Scope, cell_errors, publish_results
+from tsloom_tasks.evaluate import Scope, Seeded, cell_errors, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class CurveSpec:
+class CurveSpec(Seeded):
     dataset: str
     prior: ARPrior
     sizes: tuple[int, ...]
@@ -26,10 +26,6 @@ class CurveSpec:
     series: int  # in the test set, and the most that the training loss is measured on
     seed: int
     test_seed: int | None = None  # None: `seed`
-
-    @property
-    def series_seed(self) -> int:
-        return self.seed if self.test_seed is None else self.test_seed
 
     @property
     def scope(self) -> Scope:

@@ -6,14 +6,14 @@ from functools import cached_property
 from tsloom.errors import InputError
 from tsloom.evaluation.names import BAYES, FITTED, NETWORK, ORACLE
 from tsloom.series.priors import ARPrior
-from tsloom_tasks.evaluate import Scope, cell_errors, publish_results
+from tsloom_tasks.evaluate import Scope, Seeded, cell_errors, publish_results
 from tsloom_tasks.fan_out import fan_out
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.stage import Job, Output, Stage
 
 
 @dataclass(frozen=True)
-class SuiteSpec:
+class SuiteSpec(Seeded):
     experiment: str  # context, unseen or grid
     dataset: str
     prior: ARPrior
@@ -24,12 +24,9 @@ class SuiteSpec:
     test_seed: int | None = None  # None: `seed`
 
     @property
-    def series_seed(self) -> int:
-        return self.seed if self.test_seed is None else self.test_seed
-
-    @property
     def scope(self) -> Scope:
-        return Scope((*FITTED, *[BAYES] * self.prior.has_bayes, ORACLE), self.cells)
+        best = (BAYES, ORACLE) if self.prior.has_bayes else (ORACLE,)
+        return Scope((*FITTED, *best), self.cells)
 
 
 def _group(prior: ARPrior, d: int, q: int) -> str:

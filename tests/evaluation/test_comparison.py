@@ -12,7 +12,7 @@ from tsloom.evaluation.curves import fit_table
 from tsloom.evaluation.findings import find
 from tsloom.evaluation.heat_map import heat_map
 from tsloom.evaluation.intervals import mean_over_seeds, ratio_over_seeds
-from tsloom.evaluation.losses import curve_losses, synthetic_losses
+from tsloom.evaluation.losses import curve_losses, rolling_losses, synthetic_losses
 from tsloom.evaluation.power_law import fit_power_law
 from tsloom.evaluation.results import Score, table
 from tsloom.evaluation.scores import Errors
@@ -86,6 +86,16 @@ def test_series_on_which_a_baseline_diverged_leave_both_sides():
     assert set(results.filter(versus="least_squares")["value"].round(12)) == {1.0}
 
 
+def test_a_stretch_in_which_a_baseline_diverged_leaves_both_sides():
+    errors = np.random.default_rng(0).standard_t(2, 400)
+    rival = np.where(abs(errors) > 8, np.nan, errors)
+    column = {"moirai": errors, "mean": 2 * errors, "ar_1": rival}
+    rows = rolling_losses({8: [column]}, experiment="real", dataset="toy", seed=0)
+    finding = verdict(rows, experiment="real", versus=("ar_1",), at_most=1.01)
+    assert (finding.value, finding.verdict) == (pytest.approx(1), "supported")
+    assert "diverged" in finding.note
+
+
 def test_a_missing_or_non_finite_cell_is_an_error():
     both = pl.concat(losses({"moirai": 0.5}, seed=seed) for seed in (0, 1))
     gap = both.filter(~((pl.col("model") == "moirai") & (pl.col("seed") == 1) & (pl.col("d") == 2)))
@@ -93,6 +103,8 @@ def test_a_missing_or_non_finite_cell_is_an_error():
         compare(gap)
     with pytest.raises(MissingCellError, match="not finite"):
         compare(losses({"moirai": np.nan}))
+    with pytest.raises(MissingCellError, match="not finite"):
+        verdict(losses({"moirai": np.nan}), metric="skill", at_least=0)
     with pytest.raises(MissingCellError, match="d 9, q 9"):
         verdict(both, metric="skill", cells=((9, 9),), at_least=0)
     cells = [table([Score("moirai", "mse", 1.0)], d=d, q=q) for d, q in [(1, 1), (1, 2), (2, 1)]]

@@ -15,6 +15,7 @@ from tsloom_pipeline.stages import build_stages
 
 PLAIN = ("generalization.sizes=[]", "evaluate.builtin=[]")
 CLAIM = ("claims.c.text=Better", "claims.c.at_most=1")
+PAIR = (*CLAIM, "claims.c.versus=b", "studies.a.models.a=")
 
 
 def stages(source, *overrides):
@@ -97,6 +98,34 @@ def test_an_override_pins_a_swept_key_and_warns_of_a_key_that_a_study_sets(capsy
     assert "data.d is also set by figure_1_bottom" in capsys.readouterr().err
 
 
+def test_a_file_narrows_the_sweep_that_it_extends_and_empty_headings_change_nothing(tmp_path):
+    (tmp_path / "mine.yaml").write_text(
+        "extends: figures\ndata: {prior: strong}\nsweep:\nstudies:\n  figure_2:\n    set:\n"
+        "    models: {a: null, b: {model.layers: 1}}\n  figure_4: {set: {data.prior: paper}}\n"
+    )
+    found = arms("mine.yaml", "studies=[figure_2, figure_4]")
+    assert [(arm.model, arm.config.data.prior, *arm.config.data.families) for arm in found] == [
+        ("a", "strong", "seasonal_ar"),
+        ("b", "strong", "seasonal_ar"),
+        ("moirai", "paper"),
+        ("no_variate_bias", "paper"),
+    ]
+
+
+def test_arms_are_compared_only_where_they_differ_and_share_baselines_only_where_those_agree():
+    found = stages("smoke", "studies.s.models={a: , b: {model.layers: 1, evaluate.lags: 1}}")
+    labels = {
+        name: [(arm.model, arm.setting) for arm in found[f"compare/s/{name}"].spec.arms]
+        for name in ("context", "real", "generalization")
+    }
+    assert labels == {
+        "context": [("a", None), ("b", None)],
+        "real": [("a", None), ("b", "model=b")],
+        "generalization": [("a", None)],
+    }
+    assert "Nothing that this study varies" in found["compare/s/generalization"].spec.notes[0]
+
+
 def test_studies_models_axes_and_claims_can_be_chosen_or_dropped():
     assert {arm.study for arm in arms("figures", "studies=figure_2")} == {"figure_2"}
     assert "figure_3" not in load_config("figures", ["studies.figure_3=null"]).studies
@@ -159,6 +188,17 @@ def test_the_paper_is_planned_without_its_data_and_runs_only_with_it(tmp_path, c
         (["studies.a.models.mean.model.width=16"], "baseline's name"),
         (["studies.a.models.m.seed=1"], "Sweep the seed"),
         (["studies.a.models.m.model.width=16", "sweep.model.width=[8]"], "both swept and set"),
+        (["studies.a.models.m.model.width=16", "sweep.model=[{width: 8}]"], "both swept and set"),
+        (["studies.a.equal_compute=true", "sweep.train.steps=[1, 2]"], "chooses train.steps"),
+        (["sweep.seed=[1]", "sweep.sede=null"], "no sede to remove there. Did you mean seed?"),
+        (["studies.a.title=x", "studies.b=null"], "no b to remove"),
+        ([*CLAIM, "claims.c.versus=moirai"], "against itself"),
+        ([*PAIR, "studies.a.models.b.data.scale=0.5"], "cannot be paired"),
+        ([*PAIR, "studies.a.models.b.train.workers=1"], "b has no context scores of its own"),
+        (
+            [*PAIR, "studies.a.models.b.model.layers=1", "claims.c.experiment=generalization"],
+            "b has no generalization scores of its own",
+        ),
         (["studies.a.title=x", "studies=b"], "studies cannot be 'b'"),
         (["evaluate.experiments=[grid]"], "needs evaluate.grid_d"),
         (["evaluate.grid_d=[1]"], "go together"),

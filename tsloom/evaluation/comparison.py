@@ -48,7 +48,7 @@ def compare(losses: pl.DataFrame) -> pl.DataFrame:
     Each network gets an `mse_ratio` against every model before it in its setting, baselines
     included, and against itself in the first setting that has the same test series.
     """
-    _check_finite(losses)
+    check_finite(losses)
     rows: list[dict[str, Any]] = []
     for test in losses.partition_by(TEST):
         shapes = shapes_of(test)
@@ -106,7 +106,14 @@ def _scores(
                 yield Score(name, "mse_ratio", *found), versus
 
 
-def _check_finite(losses: pl.DataFrame) -> None:
+def with_groups(results: pl.DataFrame) -> pl.DataFrame:
+    """Rows over the seeds take each cell's group, such as unseen_d, from a seed's own rows."""
+    cell = ["setting", "model", "d", "q"]
+    return results.with_columns(pl.col("group").fill_null(strategy="forward").over(cell))
+
+
+def check_finite(losses: pl.DataFrame) -> None:
+    """A baseline may diverge. A network that does must not be scored on the rest."""
     own = losses.filter(pl.col("model").is_in(networks_of(losses)))
     for row in own.iter_rows(named=True):
         if not np.isfinite(row["loss"]).all():

@@ -32,8 +32,12 @@ def curve_chart(results: pl.DataFrame) -> bytes:
     left.set(title="Excess risk", ylabel="Test MSE above Bayes")
     right.set(title="Train-test gap", ylabel="Test MSE minus train MSE")
     right.axhline(0, color="#BBBBBB", linewidth=1)
-    if min(own.filter(metric="excess_mse")["value"]) > 0:
+    for panel in (left, right):
+        panel.tick_params(axis="x", labelrotation=45)
+    if (lowest := min(own.filter(metric="excess_mse")["value"])) > 0:
         left.set_yscale("log")
+        left.set_ylim(bottom=max(left.get_ylim()[0], lowest / 8))  # the mean's can be next to 0
+        left.set_ylim(top=1.5 * left.dataLim.y1)
         left.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         left.yaxis.set_major_formatter(PLAIN_NUMBER)
         left.yaxis.set_minor_formatter(NullFormatter())
@@ -59,7 +63,6 @@ def _against_size(left: Axes, right: Axes, own: pl.DataFrame, axis: str) -> None
         for panel, metric in ((left, "excess_mse"), (right, "generalization_gap")):
             _with_seeds(panel, points.filter(metric=metric), axis, name, styles[name])
             panel.set_xlabel(_AXES[axis])
-            panel.tick_params(axis="x", labelrotation=45)
         sizes = np.geomspace(min(points[axis]), max(points[axis]))
         fit = dict(rows.filter(pl.col(axis).is_null()).select("metric", "value").rows())
         if "slope" in fit:

@@ -8,7 +8,7 @@ import polars as pl
 
 from tsloom.errors import MissingCellError
 from tsloom.evaluation.claims import NOT_SUPPORTED, SUPPORTED, UNDECIDED, Claim
-from tsloom.evaluation.comparison import mse_ratio, networks_of, skill
+from tsloom.evaluation.comparison import check_finite, mse_ratio, networks_of, skill
 from tsloom.evaluation.curves import curves
 from tsloom.evaluation.intervals import Estimate
 from tsloom.evaluation.losses import Strata, shapes_of, strata
@@ -74,20 +74,23 @@ def find(name: str, claim: Claim, losses: pl.DataFrame, scale: str) -> list[Find
     model = claim.model or next(iter(networks_of(rows)), "")
     if model not in rows["model"]:
         raise MissingCellError(f"Claim {name}: {claim.experiment} has no scores of {model}.")
-    findings = []
+    check_finite(rows)
+    findings, measure = [], _MEASURES[claim.metric]
     for test in rows.partition_by("setting", "dataset", "test_set"):
         if model not in test["model"]:
-            continue  # another model's own test set
+            continue  # another model's own setting
         # The trivial forecast shows whether the test can tell anything apart.
         control = claim.metric == "mse_ratio" and MEAN not in claim.versus
-        for measured in _MEASURES[claim.metric](claim, test, model):
+        for measured in measure(claim, test, model):
             verdict, found = measured.verdict(claim), measured.estimate
             notes = [measured.caution if found else measured.why_none]
-            if test["seed"].n_unique() == 1 and measured.versus in networks_of(test):
+            across_trainings = measured.versus in networks_of(test) or measure is _along_curves
+            if found and across_trainings and test["seed"].n_unique() == 1:
                 notes.append("With one seed, the interval leaves out the luck of training.")
             if control and verdict == SUPPORTED:
                 (trivial,) = _mse_ratio(claim, test, MEAN)
-                notes += ["The mean passes this too."] * (trivial.verdict(claim) == SUPPORTED)
+                if trivial.verdict(claim) == SUPPORTED:
+                    notes.append("The mean passes this too.")
             value, low, high = found[:3] if found else (None, None, None)
             findings.append(
                 Finding(
@@ -123,15 +126,19 @@ def _at(claim: Claim, rows: pl.DataFrame, model: str, context: int) -> Strata:
 def _mse_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measured]:
     context = max(rows["context"])
     own = _at(claim, rows, model, context)
-    each = [
-        _Measured(
-            f"MSE over that of {label(rival, start=False)}, context {context}",
-            mse_ratio(own, _at(claim, rows, rival, context)),
-            f"{label(rival)} has no finite error above 0 to compare with.",
-            rival,
+    where = f"n = {max(rows['n']):,}" if rows["n"].count() else f"context {context}"
+    each = []
+    for rival in claim.versus:
+        ratio = mse_ratio(own, _at(claim, rows, rival, context))
+        lost = sum(cell.shape[1] for cell in own) - ratio.size if ratio else 0
+        words = f"MSE over that of {label(rival, start=False)}, {where}"
+        why_none = f"{label(rival)} has no finite error above 0 to compare with."
+        caution = (
+            f"Leaves out {lost:,} series or stretches on which the baseline diverged."
+            if lost
+            else ""
         )
-        for rival in claim.versus
-    ]
+        each.append(_Measured(words, ratio, why_none, rival, caution))
 
     def hardness(one: _Measured) -> tuple[int, float]:
         ratio = one.estimate.value if one.estimate else 0.0

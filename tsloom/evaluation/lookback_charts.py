@@ -40,7 +40,7 @@ def lookback_chart(test_sets: Sequence[pl.DataFrame]) -> bytes:
         if 0 < len(cells) <= _MOST_CELLS:
             views += [(f"{title}: d = {d}, q = {q}", own) for (d, q), own in cells.items()]
         else:
-            views.append((title + ": all d and q" * bool(cells), rows.filter(POOLED)))
+            views.append((f"{title}: all d and q" if cells else title, rows.filter(POOLED)))
 
     every = pl.concat(rows for _, rows in views).rows(named=True)
     styles = network_styles(arm_title(row) for row in every if not is_baseline(row["model"]))
@@ -60,7 +60,9 @@ def _panel(panel: Axes, rows: pl.DataFrame, styles: Mapping[str, Style]) -> None
     """Framed on the networks and on the best of the rest, so that a blow-up flattens nothing."""
     models = set(rows["model"])
     synthetic = ORACLE in models
-    hidden = [PERSISTENCE] * synthetic + [ORACLE] * (BAYES in models)
+    hidden = [PERSISTENCE] if synthetic else []
+    if BAYES in models:
+        hidden.append(ORACLE)
     # Each line's own interval is mostly the shared series' noise. The tables have paired ones.
     rows = rows.filter(~pl.col("model").is_in(hidden)).with_columns(low="value", high="value")
     baseline = pl.col("model").is_in([name for name in models if is_baseline(name)])

@@ -77,8 +77,9 @@ def rolling_losses(
     for context, errors in columns.items():
         for model in errors[0]:
             squared = blocks([np.nan_to_num(column[model]) ** 2 for column in errors])
-            share = blocks([np.isfinite(column[model]) for column in errors])
-            loss = squared / np.where(share > 0, share, np.nan)
+            # The rest of a stretch would not be paired with another model's whole stretch.
+            diverged = blocks([np.isnan(column[model]) for column in errors]) > 0
+            loss = np.where(diverged, np.nan, squared)
             rows.append({"model": model, "context": context, "loss": loss})
     return _table(rows, labels)
 

@@ -1,8 +1,8 @@
 """One self-contained HTML page of a run's results."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -127,11 +127,24 @@ def experiment_section(rows: pl.DataFrame, chart: bytes | None, notes: Sequence[
     return Section(title, text, chart, filled, notes=[*notes, *_divergences(rows)])
 
 
+def _of_each_arm(grids: Callable[[pl.DataFrame], list[Grid]], rows: pl.DataFrame) -> list[Grid]:
+    """For the theory's experiments, whose figures are not pooled over seeds."""
+    keys = ["setting", "seed"]
+    if rows["experiment"][0] == "theory_bound":  # the others have no trained network
+        keys.insert(0, "model")
+    return [
+        replace(one, caption=f"{one.caption}: {', '.join(filter(None, arm[:-1]))} seed {arm[-1]}")
+        for arm, own in rows.partition_by(keys, as_dict=True).items()
+        for one in grids(own)
+    ]
+
+
 def study_section(
     title: str, rows: pl.DataFrame, charts: Sequence[tuple[str, bytes]], notes: Sequence[str]
 ) -> Section:
-    experiment, text, _ = _EXPERIMENTS[rows["experiment"][0]]
-    filled = [one for one in study_grids(rows) if one.rows]
+    experiment, text, own_grids = _EXPERIMENTS[rows["experiment"][0]]
+    grids = study_grids(rows) if rows["seed"].has_nulls() else _of_each_arm(own_grids, rows)
+    filled = [one for one in grids if one.rows]
     first_seed = rows.filter(seed=rows["seed"][0])  # every seed has the same test series
     notes = [*notes, *_divergences(first_seed)]
     heading = f"{title}: {experiment[0].lower()}{experiment[1:]}" if title else experiment

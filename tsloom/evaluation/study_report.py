@@ -1,6 +1,7 @@
 """How the report shows a study's experiments, and its claims."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,7 +16,7 @@ _FIT_METRICS = ("slope", "floor", "excess_ratio", "largest_miss")
 
 def _parts(row: Row, with_model: bool) -> list[str]:
     setting, dataset = row["setting"], row["dataset"]
-    parts = [with_model and label(row["model"])]
+    parts: list[Any] = [with_model and label(row["model"])]
     parts += [None if setting and f"={dataset}" in setting else dataset, setting]
     parts += [row["d"] and f"d {row['d']}, q {row['q']}"]
     parts += [row["n"] and f"n = {row['n']:,}", row["length"] and f"T = {row['length']:,}"]

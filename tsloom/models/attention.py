@@ -19,7 +19,7 @@ class Layout:
     variate_code: Tensor | None  # [token, code], one-hot; None for one variate
     time_mask: Tensor | None  # [token, token], additive; None when no mask or `causal` is enough
     causal: bool
-    steps: int
+    steps: int = 0  # of each variate
 
     @classmethod
     def of(cls, grid: Tensor, config: ModelConfig) -> "Layout":
