@@ -61,12 +61,14 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(plain(asdict(config)), sort_keys=False, allow_unicode=True)
 
 
-def _settings(tree: dict[str, Any], sections: StudySections) -> Iterator[tuple[str, Any]]:
+def _settings(
+    tree: dict[str, Any], sections: StudySections, quiet: bool = False
+) -> Iterator[tuple[str, Any]]:
     """One file's or override's settings. Those about studies go into `sections`."""
     of_studies = {key: value for key, value in tree.items() if key.split(".")[0] in SECTIONS}
     for key, value in assignments(Config, {k: v for k, v in tree.items() if k not in of_studies}):
         sections.pin(key, value)
-        if owners := sections.setters(key):
+        if not quiet and (owners := sections.setters(key)):
             warn(f"{key} is also set by {', '.join(owners)}, where it keeps that value.")
         yield key, value
     for key, value in of_studies.items():
@@ -95,7 +97,7 @@ def _file_settings(
     if base := tree.pop("extends", None):
         yield from _file_settings(_find(str(base), file.parent), sections, (*chain, file.resolve()))
     try:
-        yield from _settings(tree, sections)
+        yield from _settings(tree, sections, quiet=file in presets().values())
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 

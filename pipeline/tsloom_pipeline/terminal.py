@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as RichProgress
-from rich.table import Table
+from rich.table import Column, Table
 
 from tsloom.lake.layout import Published
 from tsloom.training.progress import Progress
@@ -91,7 +92,7 @@ class Bars:
 
 
 def _table(*headers: str) -> Table:
-    return Table(*headers, box=None, pad_edge=False)
+    return Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
 
 
 def print_plan(plan: Sequence[Step]) -> None:
@@ -126,13 +127,15 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
         if any(line["metric"] == "skill" for line in summary["headlines"]):
             out.print("Skill is 0 for the process mean and 1 for Bayes.", style="dim")
         out.print()
-    if summary["claims"]:
-        table = _table("Claim", "Data", "Value", "95% interval", "Needs", "Verdict")
-        for one in summary["claims"]:
+    for text, findings in groupby(summary["claims"], key=lambda one: one["text"]):
+        out.print(text, style="bold")
+        for one in findings:
             value = "none" if one["value"] is None else figure_text(one["value"])
             interval = interval_text(one["low"], one["high"])
-            table.add_row(one["text"], one["data"], value, interval, one["needs"], one["verdict"])
-        out.print(table, soft_wrap=False)
+            figure = f"{value} ({interval})" if interval else value
+            out.print(f"  {one['verdict']:<13}  {one['data']}: {figure}, needs {one['needs']}")
+            out.print(f"{'':17}{one['measure']}. {one['note']}".rstrip(), style="dim")
+    if summary["claims"]:
         out.print()
     for name in ("report", "results", "model"):
         if summary[name]:

@@ -93,6 +93,7 @@ def test_part_of_a_name_selects_the_stages_under_it():
 def test_an_override_pins_a_swept_key_and_warns_of_a_key_that_a_study_sets(capsys):
     assert {arm.config.data.prior for arm in arms("figures", "data.prior=strong")} == {"strong"}
     assert [arm.config.seed for arm in arms("generalization", "seed=7", "data.series=9")] == [7]
+    load_config("paper", ["studies=figure_2"])
     assert capsys.readouterr().err == ""
     load_config("figures", ["data.d=[1, 2]"])
     assert "data.d is also set by figure_1_bottom" in capsys.readouterr().err

@@ -61,8 +61,12 @@ def test_the_papers_recipe_takes_an_optimiser_step_that_lowers_its_loss(tmp_path
     network = build_network(config.model, 0)
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(85e6, rel=0.01)
     batch, cpu = Batches(data, config.train, 0, vary_context=True)[0], torch.device("cpu")
-    before = batch_loss(network, batch, config.train, cpu)
-    before.objective.backward()
-    Optimizers(network, config.train).step(99)
-    with torch.no_grad():
-        assert batch_loss(network, batch, config.train, cpu).mse < before.mse
+    optimizers, losses = Optimizers(network, config.train), []
+    for step in (0, 1):  # the head starts at 0, so the layers get no gradient at first
+        network.zero_grad()
+        loss = batch_loss(network, batch, config.train, cpu)
+        loss.objective.backward()
+        optimizers.step(step)
+        losses.append(loss.mse)
+    assert losses[1] < losses[0]
+    assert network.encoder.layers[0].attention.same_variate_bias.abs().min() > 0
