@@ -3,11 +3,11 @@ data:
   prior: strong
   d: [1, 5]
   q: [1, 5]
-  series: 262144
+  series: 163840
 
 model:
   width: 64
-  layers: 7
+  layers: 6
   heads: 4
   history: 8
   attention: split
@@ -17,7 +17,7 @@ model:
 
 train:
   workers: 2
-  steps: 12000
+  steps: 9500
   batch_size: 16
   context: 100
   learning_rate: 6e-3
@@ -27,7 +27,7 @@ train:
   log_every: 100
 
 evaluate:
-  series: 1000
+  series: 4000
   contexts: [12, 25, 50, 100]
   cells: [[3, 5], [4, 5], [5, 5]]
   unseen: [[10, 5], [3, 7]]

@@ -106,12 +106,14 @@ class EvaluateConfig:
     cells: tuple[tuple[int, int], ...] | None = None  # (d, q); null: the prior's own
     grid_d: tuple[int, ...] = ()  # the heat map's variates and lags
     grid_q: tuple[int, ...] = ()
+    grid_series: int = 500  # the most for each of its cells
     benchmarks: tuple[str, ...] = ()  # files, scored against context length
     ar_lags: tuple[int, ...] = (1, 2, 5, 10)  # of the AR baselines on those files
     covariates: bool = False  # whether the network sees their other columns
 
     def check(self, section: str) -> None:
         check_between(f"{section}.series", self.series, 2, 10**7)
+        check_between(f"{section}.grid_series", self.grid_series, 2, 10**7)
         check_between(f"{section}.lags", self.lags, 1, MAX_LAGS)
         check_between(f"{section}.max_origins", self.max_origins, 2)
         check_between(f"{section}.seed", self.seed or 0, 0, 2**63 - 1)

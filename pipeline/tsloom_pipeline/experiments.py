@@ -88,6 +88,8 @@ def _suite(
 ) -> list[Stage[Any]]:
     dataset, prior, _ = _ar_prior(config.data, with_bayes=name != "context")
     cells, series = tuple(dict.fromkeys(cells)), config.evaluate.series
+    if name == "grid":
+        series = min(series, config.evaluate.grid_series)
     spec = SuiteSpec(name, dataset, prior, cells, contexts, series, config.seed, config.test_seed)
     return [EvaluateSynthetic(f"evaluate-{name}", spec, {"model": model})] if cells else []
 
