@@ -1,4 +1,4 @@
-# The best model that 2 CPU cores train in under 45 minutes, on the strong prior.
+# Our best model for under 45 minutes on 2 CPU cores, on the strong prior.
 data:
   prior: strong
   d: [1, 5]

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import tsloom
-from tsloom.evaluation.results import read_results
+from tsloom.evaluation.comparison import compare
+from tsloom.evaluation.losses import read_losses
+from tsloom.evaluation.results import SCHEMA, read_results
 from tsloom.lake.dataset import Dataset
 from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
@@ -17,6 +19,7 @@ from tsloom.training.loop import train
 from tsloom.training.progress import Progress
 
 V1 = Path(__file__).with_name("v1")
+V2 = V1.with_name("v2")  # results 2, losses 1, and a model with optional settings
 
 
 def quantiles(folder):
@@ -60,3 +63,17 @@ def test_results_open():
     results = read_results(Location.of(V1 / "results.parquet"))
     row = results.filter(dataset="sunspots", model="persistence", metric="mse").row(0, named=True)
     assert (len(results), row["value"]) == (267, pytest.approx(0.899061))
+    assert results.schema == SCHEMA
+    assert results["study"].null_count() == len(results)
+
+
+def test_a_studys_losses_open_and_give_its_stored_results():
+    stored = read_results(Location.of(V2 / "results.parquet")).filter(metric="mse_ratio")
+    again = compare(read_losses(Location.of(V2 / "losses.parquet"))).filter(metric="mse_ratio")
+    assert len(stored) > 10
+    assert again["versus"].equals(stored["versus"])
+    np.testing.assert_allclose(again["value"], stored["value"])
+
+
+def test_a_model_with_split_attention_forecasts_as_it_did():
+    np.testing.assert_allclose(quantiles(V2 / "model"), [-0.546374, 0.044329, 0.635032], atol=1e-5)

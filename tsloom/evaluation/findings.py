@@ -127,17 +127,13 @@ def _mse_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measur
     context = max(rows["context"])
     own = _at(claim, rows, model, context)
     where = f"n = {max(rows['n']):,}" if rows["n"].count() else f"context {context}"
-    each = []
+    units, each = "series" if rows["d"].count() else "stretches", []
     for rival in claim.versus:
         ratio = mse_ratio(own, _at(claim, rows, rival, context))
         lost = sum(cell.shape[1] for cell in own) - ratio.size if ratio else 0
         words = f"MSE over that of {label(rival, start=False)}, {where}"
         why_none = f"{label(rival)} has no finite error above 0 to compare with."
-        caution = (
-            f"Leaves out {lost:,} series or stretches on which the baseline diverged."
-            if lost
-            else ""
-        )
+        caution = f"Leaves out {lost:,} {units} on which the baseline diverged." if lost else ""
         each.append(_Measured(words, ratio, why_none, rival, caution))
 
     def hardness(one: _Measured) -> tuple[int, float]:

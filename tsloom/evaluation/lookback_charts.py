@@ -13,14 +13,15 @@ from tsloom.evaluation.summary import POOLED, arm_title, label
 
 Style = tuple[str, str]
 
-_NETWORK_COLOURS = (STYLES[NETWORK][0], "#B2182B", "#56B4E9", "#8C510A", "#F781BF", "#01665E")
+_NETWORK_COLOURS = (STYLES[NETWORK][0], "#B2182B", "#56B4E9", "#01665E", "#F781BF")
+_NETWORK_DASHES = ("-", "--", ":", "-.")  # networks often score alike, and would hide each other
 _AR_COLOURS = ("#FDAE61", "#E66101", "#A6611A", "#7FBC41", "#276419", "#999933")
 _MOST_CELLS = 4  # more than these are pooled
 
 
 def network_styles(names: Iterable[str]) -> dict[str, Style]:
-    styles = ((colour, dash) for dash in ("-", "--", ":", "-.") for colour in _NETWORK_COLOURS)
-    return dict(zip(dict.fromkeys(names), itertools.cycle(styles)))
+    styles = zip(itertools.cycle(_NETWORK_COLOURS), itertools.cycle(_NETWORK_DASHES))
+    return dict(zip(dict.fromkeys(names), styles, strict=False))
 
 
 def lookback_chart(test_sets: Sequence[pl.DataFrame]) -> bytes:
@@ -68,9 +69,10 @@ def _panel(panel: Axes, rows: pl.DataFrame, styles: Mapping[str, Style]) -> None
     baseline = pl.col("model").is_in([name for name in models if is_baseline(name)])
     networks, baselines = rows.filter(~baseline), rows.filter(baseline)
     best = dict(baselines.group_by("model").agg(pl.col("value").min()).rows())
-    shown = (MEAN, "gradient_descent_100") if synthetic else (PERSISTENCE, VARIMA)
+    shown = [MEAN, "gradient_descent_50"] if synthetic else [PERSISTENCE, VARIMA]
+    last = baselines.filter(pl.col("model").is_in(shown), context=max(rows["context"]))
     floor = min(rows["value"])
-    room = max(*networks["value"], *(best[name] for name in shown if name in best)) - floor
+    room = max(*networks["value"], *last["value"]) - floor
     bottom, top = floor - 0.05 * room, floor + 1.3 * room
 
     for own in networks.partition_by("model", "setting"):
