@@ -26,3 +26,10 @@ def stored(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: stored(item) for key, item in value.items()}
     return tuple(map(stored, value)) if isinstance(value, tuple | list) else value
+
+
+def plain(value: Any) -> Any:
+    """With lists for tuples, as JSON and YAML would give it back."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, tuple | list) else value

@@ -8,6 +8,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tsloom.errors import InputError
+from tsloom.settings import plain
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.typed import assignments, convert
 
@@ -26,10 +27,3 @@ def changed(config: Config, settings: Iterable[tuple[str, Any]]) -> Config:
     result: Config = convert(Config, tree)
     result.check()
     return result
-
-
-def plain(value: Any) -> Any:
-    """With lists for tuples, as YAML has them."""
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, tuple | list) else value

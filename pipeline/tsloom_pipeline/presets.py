@@ -11,9 +11,10 @@ import yaml
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.lake.storage import expand_home
+from tsloom.settings import plain
 from tsloom_pipeline.arms import arms_of, studies_of
 from tsloom_pipeline.config import Config
-from tsloom_pipeline.merging import changed, plain
+from tsloom_pipeline.merging import changed
 from tsloom_pipeline.study_config import SECTIONS, StudySections
 from tsloom_pipeline.terminal import warn
 from tsloom_pipeline.typed import assignments

@@ -111,7 +111,7 @@ def print_plan(plan: Sequence[Step]) -> None:
 
 def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
     """summary: what `run --json` prints."""
-    from tsloom.evaluation.summary import figure_text, interval_text, label
+    from tsloom.evaluation.summary import estimate_text, figure_text, interval_text, label
 
     if all(stage["status"] == "cached" for stage in summary["stages"]):
         out.print("Nothing to do: up to date. Add --force to run again.")
@@ -130,9 +130,7 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
     for text, findings in groupby(summary["claims"], key=lambda one: one["text"]):
         out.print(text, style="bold")
         for one in findings:
-            value = "none" if one["value"] is None else figure_text(one["value"])
-            interval = interval_text(one["low"], one["high"])
-            figure = f"{value} ({interval})" if interval else value
+            figure = estimate_text(one["value"], one["low"], one["high"])
             out.print(f"  {one['verdict']:<13}  {one['data']}: {figure}, needs {one['needs']}")
             out.print(f"{'':17}{one['measure']}. {one['note']}".rstrip(), style="dim")
     if summary["claims"]:

@@ -102,10 +102,10 @@ def _charts_over_seeds(
     """(file name, (caption, chart)); none for an experiment that has no such chart."""
     import polars as pl
 
-    from tsloom.evaluation.comparison import networks_of
     from tsloom.evaluation.curve_charts import curve_chart
     from tsloom.evaluation.heat_map import heat_map
     from tsloom.evaluation.lookback_charts import lookback_chart
+    from tsloom.evaluation.results import networks_of
     from tsloom.evaluation.summary import arm_title
 
     experiment, over_seeds = results["experiment"][0], results.filter(pl.col("seed").is_null())

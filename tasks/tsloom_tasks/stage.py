@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
-from tsloom.settings import stored
+from tsloom.settings import plain, stored
 from tsloom.training.cost import Cost
 
 KINDS = ("generate", "pretrain", "evaluate", "report")
@@ -22,12 +22,6 @@ Spec = TypeVar("Spec")
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings by dotted key, with tuples as lists, as JSON would give them back."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):  # inside a list
-            return {name: plain(item) for name, item in value.items()}
-        return [plain(item) for item in value] if isinstance(value, tuple | list) else value
-
     flat = {}
     for name, value in tree.items():
         if isinstance(value, Mapping):

@@ -10,7 +10,7 @@ from tsloom.errors import MissingCellError
 from tsloom.evaluation.intervals import Estimate, mean_over_seeds, ratio_over_seeds
 from tsloom.evaluation.losses import Shape, Strata, shapes_of, strata, where_all_finite
 from tsloom.evaluation.names import BAYES, MEAN, is_baseline
-from tsloom.evaluation.results import SCHEMA, Score
+from tsloom.evaluation.results import SCHEMA, Score, networks_of
 
 # Within one of these, models were scored on the same series, and can be paired.
 TEST = ("experiment", "dataset", "test_set", "context", "n", "length")
@@ -36,10 +36,6 @@ def skill(model: Strata, mean: Strata, bayes: Strata) -> Estimate | None:
 
 def difference(first: Strata, second: Strata) -> Strata:
     return [one - other for one, other in zip(first, second, strict=True)]
-
-
-def networks_of(rows: pl.DataFrame) -> list[str]:
-    return [name for name in rows["model"].unique(maintain_order=True) if not is_baseline(name)]
 
 
 def compare(losses: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,8 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from tsloom.evaluation.charts import PLAIN_NUMBER, STYLES, level, line, panels, png
 from tsloom.evaluation.lookback_charts import Style, network_styles
-from tsloom.evaluation.names import MEAN, is_baseline
+from tsloom.evaluation.names import MEAN
+from tsloom.evaluation.results import networks_of
 from tsloom.evaluation.summary import POOLED, arm_title, label
 from tsloom.series.certificates import THRESHOLDS
 
@@ -18,9 +19,7 @@ _ALPHA = "alpha_log_steps"
 
 def curve_chart(results: pl.DataFrame) -> bytes:
     results = results.filter(POOLED)
-    own = results.filter(
-        pl.col("model").is_in([m for m in set(results["model"]) if not is_baseline(m)])
-    )
+    own = results.filter(pl.col("model").is_in(networks_of(results)))
     figure, (left, right) = panels(2, height=4.0)
     varied = [axis for axis in _AXES if own[axis].drop_nulls().n_unique() > 1]
     if varied:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tsloom.evaluation.comparison import TEST, difference, mse_ratio, networks_of
+from tsloom.evaluation.comparison import TEST, difference, mse_ratio
 from tsloom.evaluation.intervals import Estimate, mean_over_seeds
 from tsloom.evaluation.losses import Strata, shapes_of, strata
 from tsloom.evaluation.names import BAYES
 from tsloom.evaluation.power_law import PowerLaw, fit_power_law
-from tsloom.evaluation.results import Score, table
+from tsloom.evaluation.results import Score, networks_of, table
 
 _OF_EACH_TRAINING = ("train_mse", "generalization_gap", "alpha_log_steps", "theorem_share")
 

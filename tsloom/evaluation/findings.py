@@ -8,14 +8,14 @@ import polars as pl
 
 from tsloom.errors import MissingCellError
 from tsloom.evaluation.claims import NOT_SUPPORTED, SUPPORTED, UNDECIDED, Claim
-from tsloom.evaluation.comparison import check_finite, mse_ratio, networks_of, skill
+from tsloom.evaluation.comparison import check_finite, mse_ratio, skill
 from tsloom.evaluation.curves import curves
 from tsloom.evaluation.intervals import Estimate
 from tsloom.evaluation.losses import Strata, shapes_of, strata
 from tsloom.evaluation.names import BAYES, MEAN
 from tsloom.evaluation.power_law import MIN_SIZES
-from tsloom.evaluation.results import Score, table
-from tsloom.evaluation.summary import figure_text, interval_text, label
+from tsloom.evaluation.results import Score, networks_of, table
+from tsloom.evaluation.summary import data_words, estimate_text, label
 
 _POOR_FIT = 1.25
 
@@ -44,17 +44,11 @@ class Finding:
 
     @property
     def data(self) -> str:
-        """The setting often names the data set already."""
-        if self.setting and f"={self.dataset}" in self.setting:
-            return self.setting
-        return ", ".join(filter(None, (self.dataset, self.setting)))
+        return ", ".join(data_words(self.dataset, self.setting))
 
     @property
     def figure(self) -> str:
-        if self.value is None:
-            return "none"
-        interval = interval_text(self.low, self.high)
-        return figure_text(self.value) + (f" ({interval})" if interval else "")
+        return estimate_text(self.value, self.low, self.high)
 
 
 class _Measured(NamedTuple):

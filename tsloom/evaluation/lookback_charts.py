@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from tsloom.evaluation.charts import STYLES, line, panels, png
 from tsloom.evaluation.names import BAYES, MEAN, NETWORK, ORACLE, PERSISTENCE, VARIMA, is_baseline
-from tsloom.evaluation.summary import POOLED, arm_title, label
+from tsloom.evaluation.results import networks_of
+from tsloom.evaluation.summary import POOLED, arm_title, data_words, label
 
 Style = tuple[str, str]
 
@@ -35,7 +36,7 @@ def lookback_chart(test_sets: Sequence[pl.DataFrame]) -> bytes:
         settings = rows["setting"].unique()
         title = rows["dataset"][0]
         if len(settings) == 1 and settings[0]:  # it belongs in the title, and not on every line
-            title = settings[0] if f"={title}" in settings[0] else f"{title}, {settings[0]}"
+            title = ", ".join(data_words(title, settings[0]))
             rows = rows.with_columns(setting=pl.lit(None, pl.String))
         cells = rows.filter(~POOLED).partition_by("d", "q", as_dict=True)
         if 0 < len(cells) <= _MOST_CELLS:
@@ -66,8 +67,8 @@ def _panel(panel: Axes, rows: pl.DataFrame, styles: Mapping[str, Style]) -> None
         hidden.append(ORACLE)
     # Each line's own interval is mostly the shared series' noise. The tables have paired ones.
     rows = rows.filter(~pl.col("model").is_in(hidden)).with_columns(low="value", high="value")
-    baseline = pl.col("model").is_in([name for name in models if is_baseline(name)])
-    networks, baselines = rows.filter(~baseline), rows.filter(baseline)
+    is_network = pl.col("model").is_in(networks_of(rows))
+    networks, baselines = rows.filter(is_network), rows.filter(~is_network)
     best = dict(baselines.group_by("model").agg(pl.col("value").min()).rows())
     shown = [MEAN, "gradient_descent_50"] if synthetic else [PERSISTENCE, VARIMA]
     last = baselines.filter(pl.col("model").is_in(shown), context=max(rows["context"]))

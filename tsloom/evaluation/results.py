@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 import polars as pl
 
 from tsloom.checks import check_format
+from tsloom.evaluation.names import is_baseline
 from tsloom.lake.storage import Location
 
 RESULTS = "results.parquet"
@@ -54,6 +55,10 @@ class Score:
 def table(scores: Iterable[Score], **labels: str | int | None) -> pl.DataFrame:
     """Rows for these scores, all with the same labels. Columns without a label are null."""
     return pl.DataFrame([labels | asdict(score) for score in scores], schema=SCHEMA)
+
+
+def networks_of(rows: pl.DataFrame) -> list[str]:
+    return [name for name in rows["model"].unique(maintain_order=True) if not is_baseline(name)]
 
 
 def encode(results: pl.DataFrame) -> bytes:

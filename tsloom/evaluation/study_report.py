@@ -7,17 +7,17 @@ import polars as pl
 
 from tsloom.evaluation.findings import Finding
 from tsloom.evaluation.grids import Grid, Row, grid
-from tsloom.evaluation.names import ORACLE, is_baseline
-from tsloom.evaluation.summary import POOLED, label
+from tsloom.evaluation.names import ORACLE
+from tsloom.evaluation.results import networks_of
+from tsloom.evaluation.summary import POOLED, data_words, label
 
 _CURVE_METRICS = ("excess_mse", "generalization_gap", "train_mse", "mse", "skill")
 _FIT_METRICS = ("slope", "floor", "excess_ratio", "largest_miss")
 
 
 def _parts(row: Row, with_model: bool) -> list[str]:
-    setting, dataset = row["setting"], row["dataset"]
     parts: list[Any] = [with_model and label(row["model"])]
-    parts += [None if setting and f"={dataset}" in setting else dataset, setting]
+    parts += data_words(row["dataset"], row["setting"])
     parts += [row["d"] and f"d {row['d']}, q {row['q']}"]
     parts += [row["n"] and f"n = {row['n']:,}", row["length"] and f"T = {row['length']:,}"]
     parts += [row["seed"] is not None and f"seed {row['seed']}"]
@@ -44,7 +44,7 @@ def study_grids(rows: pl.DataFrame) -> list[Grid]:
     """Over the seeds, at each setting's longest context."""
     longest = pl.col("context").eq_missing(pl.col("context").max().over("setting", "model"))
     rows = rows.filter(longest, pl.col("model") != ORACLE)
-    own = rows.filter(pl.col("model").is_in([m for m in set(rows["model"]) if not is_baseline(m)]))
+    own = rows.filter(pl.col("model").is_in(networks_of(rows)))
     over_seeds = pl.col("seed").is_null()
     caption = "Paired MSE ratios: each row's network over the column's model or setting"
     paired = _grid(caption, own.filter(over_seeds, metric="mse_ratio"), "versus")

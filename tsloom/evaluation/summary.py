@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from tsloom.evaluation.names import BAYES, NETWORK, VARIMA, is_baseline
+from tsloom.evaluation.names import BAYES, NETWORK, VARIMA
+from tsloom.evaluation.results import networks_of
 
 POOLED = pl.col("d").is_null()
 
@@ -90,13 +91,27 @@ def headlines(results: pl.DataFrame) -> list[Headline]:
     return found + [headline(*entry) for entry in _theory(results)]
 
 
+def estimate_text(value: float | None, low: float | None, high: float | None) -> str:
+    if value is None:
+        return "none"
+    interval = interval_text(low, high)
+    return figure_text(value) + (f" ({interval})" if interval else "")
+
+
+def data_words(dataset: str, setting: str | None) -> list[str]:
+    """The setting often names the data set already."""
+    if not setting:
+        return [dataset]
+    return [setting] if f"={dataset}" in setting else [dataset, setting]
+
+
 def arm_title(row: Mapping[str, Any]) -> str:
     return ", ".join(filter(None, (label(row["model"]), row["setting"])))
 
 
 def _studies(results: pl.DataFrame) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each arm's pooled score over its seeds, and each curve's fit."""
-    networks = [name for name in results["model"].unique() if not is_baseline(name)]
+    networks = networks_of(results)
     own = results.filter(POOLED, pl.col("seed").is_null(), pl.col("model").is_in(networks))
     several = own["study"].n_unique() > 1
     for arm in own.partition_by("study", "experiment", "model", "setting"):
