@@ -1,0 +1,1 @@
+"""`tsloom schedule`: hands `tsloom nightly` to cron, systemd or Kubernetes."""

@@ -1,0 +1,108 @@
+"""The `tsloom schedule` command."""
+
+import os
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from tsloom.errors import InputError
+from tsloom_pipeline.options import AsJson, Overrides, Source
+
+_DEFAULT_PRESET = "quickstart"
+
+
+class Format(StrEnum):
+    CRONTAB = "crontab"
+    SYSTEMD = "systemd"
+    KUBERNETES = "kubernetes"
+
+
+def schedule(
+    cron: Annotated[
+        str, typer.Option(metavar="EXPR", help='Minute, hour, day, month, weekday: "0 2 * * *".')
+    ],
+    source: Source = _DEFAULT_PRESET,
+    overrides: Overrides = None,
+    kind: Annotated[Format, typer.Option("--format", help="The scheduler.")] = Format.CRONTAB,
+    time_zone: Annotated[
+        str | None,
+        typer.Option(
+            "--time-zone",
+            "--timezone",
+            metavar="ZONE",
+            help="Such as Europe/Berlin. Default: this machine's.",
+        ),
+    ] = None,
+    lake: Annotated[
+        str | None, typer.Option(metavar="URI", help="Where all is stored. Default: as for run.")
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RAY",
+            help="auto, HOST:PORT, or a Ray Jobs URL. "
+            "Default: an embedded Ray; for kubernetes, the cluster of cluster/kuberay.",
+        ),
+    ] = None,
+    name: Annotated[str, typer.Option(help="Of the units, CronJob or log.")] = "tsloom-nightly",
+    env_file: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="NAME='value' lines with the job's secrets."),
+    ] = None,
+    log: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="For crontab. Default: ~/.local/state/tsloom/NAME.log."),
+    ] = None,
+    image: Annotated[str | None, typer.Option(help="For kubernetes. Default: tsloom:cpu.")] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="A file; for systemd, a folder. Default: stdout."),
+    ] = None,
+    count: Annotated[int, typer.Option("--next", min=1, max=1000, help="Firings to show.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Write a crontab line, systemd units or a CronJob for `nightly`. Installs nothing."""
+    from tsloom_pipeline.presets import load_config
+    from tsloom_pipeline.schedule import crontab, kubernetes, output, process, systemd
+    from tsloom_pipeline.schedule.expression import Expression
+    from tsloom_pipeline.schedule.job import Job
+    from tsloom_pipeline.schedule.zones import find_zone
+
+    _check_options(kind, env_file, log, image)
+    settings = tuple(overrides or ())
+    if "=" in source and not os.path.isfile(process.absolute(source)):  # noqa: PTH113
+        source, settings = _DEFAULT_PRESET, (source, *settings)
+    in_pod = kind is Format.KUBERNETES
+    if in_pod:
+        address = address or kubernetes.DEFAULT_ADDRESS
+    job = Job(name, Expression.parse(cron), find_zone(time_zone), source, settings, lake, address)
+    job.check(kubernetes.PLACE_FOR_SECRETS if in_pod else process.PLACE_FOR_SECRETS)
+    config = load_config(source, settings)
+
+    now = datetime.now(job.zone)
+    if in_pod:
+        written = kubernetes.write(job, config, image or kubernetes.DEFAULT_IMAGE, now)
+    else:
+        local = process.Process.of(job, process.absolute(env_file) if env_file else None)
+        if kind is Format.SYSTEMD:
+            written = systemd.write(job, local, now)
+        else:
+            state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+            log_file = process.absolute(log or f"{state}/tsloom/{name}.log")
+            written = crontab.write(job, local, log_file, now)
+    target = process.absolute(out) if out else None
+    output.show(job, output.deliver(job, kind, written, target, now, count), as_json)
+
+
+def _check_options(kind: Format, env_file: str | None, log: str | None, image: str | None) -> None:
+    if log and kind is not Format.CRONTAB:
+        raise InputError(f"--log is for crontab, and {kind} keeps the log itself. Leave it out.")
+    if image and kind is not Format.KUBERNETES:
+        raise InputError("--image is for a CronJob. Add --format kubernetes, or leave it out.")
+    if env_file and kind is Format.KUBERNETES:
+        raise InputError(
+            "A pod cannot see --env-file. Make a Secret of it, which the pod then reads: "
+            "kubectl create secret generic tsloom-env --from-env-file=FILE"
+        )
