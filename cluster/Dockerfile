@@ -1,0 +1,47 @@
+# One image for Ray's head and workers, the nightly job and the MLflow server. From the root:
+#   docker build -f cluster/Dockerfile -t tsloom:cpu .
+#   docker build -f cluster/Dockerfile -t tsloom:cuda --build-arg TORCH_BUILD=cu130 .
+FROM python:3.11-slim-bookworm
+
+# KubeRay's probes call wget. The VM launcher calls ssh and rsync.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends openssh-client rsync tzdata wget \
+    && rm -rf /var/lib/apt/lists/*
+
+ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
+
+# torch's CUDA wheels bring their own CUDA and NCCL, so the host needs only NVIDIA's driver.
+ARG TORCH_BUILD=cpu
+ARG TORCH_VERSION=2.13.0
+RUN pip install --index-url "https://download.pytorch.org/whl/${TORCH_BUILD}" "torch==${TORCH_VERSION}"
+
+# psycopg2 is for MLflow on PostgreSQL, and boto3 for the VM launcher's autoscaler.
+ARG RAY_VERSION=2.61.0
+RUN pip install "ray[default,train]==${RAY_VERSION}" psycopg2-binary boto3
+
+COPY . /usr/src/tsloom
+RUN pip install /usr/src/tsloom
+
+RUN useradd --create-home --uid 1000 tsloom
+USER 1000
+# The VM launcher reads HOME from the image's settings.
+ENV HOME=/home/tsloom
+WORKDIR /home/tsloom
+
+# Ray's head asks cloud metadata hosts where it runs, unless HOME has this file.
+# A volume mounted on artifacts/ takes that folder's owner.
+RUN echo '{}' > ray_bootstrap_config.yaml && mkdir artifacts
+
+# With an empty report URL, since `ray start` reports once even when statistics are off.
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL="" \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    MLFLOW_MODEL_CATALOG_URI="" \
+    DO_NOT_TRACK=1 \
+    RAY_AUTH_MODE=token \
+    PYTHONUNBUFFERED=1
+
+# Where some Kubernetes hosts mount NVIDIA's driver. Ray counts the GPUs through it.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+CMD ["tsloom", "--help"]
