@@ -13,6 +13,10 @@ class DamagedFileError(TsloomError):
     """A stored file is missing, or differs from its checksum."""
 
 
+class DiskFullError(TsloomError, OSError):
+    """A file could not be written for lack of space."""
+
+
 class DivergedError(TsloomError):
     """The training loss stayed non-finite."""
 

@@ -6,16 +6,17 @@ import secrets
 import signal
 import sys
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
 from tsloom.errors import InputError
+from tsloom_tasks.capacity import Node, check_fits, cpu_count, live_nodes
 from tsloom_tasks.stage import Need
 
-Node = Mapping[str, float]  # Ray's resources: CPU, GPU
+__all__ = ["Node", "check_fits", "connect", "kill_all"]
 
 _EMBEDDED_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -31,44 +32,15 @@ _EMBEDDED_ENVIRONMENT = {
 _OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little goes through here
 
 
-def check_fits(need: Need, nodes: Sequence[Node]) -> None:
-    """Ray would wait forever for workers that no node can hold."""
-    room = sum(
-        int(min(node.get("CPU", 0) // need.cpus, node.get("GPU", 0) if need.gpus else need.workers))
-        for node in nodes
-    )
-    if room >= need.workers:
-        return
-    cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
-    key = need.section
-    if not key:
-        raise InputError("The cluster has no CPUs. Add a worker node.")
-    if need.gpus and not gpus:
-        problem, mend = f"{key}.device=cuda needs a GPU", f"{key}.device=cpu"
-    elif room == 0:
-        largest = int(max(node.get("CPU", 0) for node in nodes))
-        problem, mend = f"{key}.threads={need.cpus} fits on no node", f"{key}.threads={largest}"
-    else:
-        problem = f"{key}.workers={need.workers} is more than the cluster holds"
-        mend = f"{key}.workers={room}"
-    raise InputError(
-        f"{problem}: there are {cpus} CPUs and {gpus} GPUs. "
-        f"Set {mend}, or give a larger cluster with --address."
-    )
-
-
 @contextmanager
 def connect(address: str | None, needs: Sequence[Need]) -> Iterator[int]:
     """Yields the cluster's CPU count, once every need is known to fit."""
     on_terminate = signal.getsignal(signal.SIGTERM)
     with _remote(address) if address else _embedded():
-        import ray
-
         signal.signal(signal.SIGTERM, on_terminate)  # ray.init takes it over
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         for need in needs:
-            check_fits(need, nodes)
-        yield int(sum(node.get("CPU", 0) for node in nodes))
+            check_fits(need, live_nodes())
+        yield cpu_count()
 
 
 @contextmanager
@@ -78,7 +50,7 @@ def _remote(address: str) -> Iterator[None]:
     if "://" in address:
         raise InputError(
             f"--address takes the head's HOST:PORT or `auto`, not a URL such as {address}. "
-            "Run tsloom on a node of the cluster."
+            "For a Ray Jobs URL, use `tsloom submit`."
         )
     try:
         ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)

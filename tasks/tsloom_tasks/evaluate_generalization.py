@@ -87,4 +87,4 @@ def _training_mse(
     from tsloom.forecasting.neural import load
     from tsloom.lake.dataset import Dataset
 
-    return training_mse(load(model), Dataset.open(data), contexts, most)
+    return training_mse(load(model), Dataset.open(data, verify=True), contexts, most)

@@ -143,7 +143,7 @@ def _bound_table(
     from tsloom.lake.dataset import Dataset
     from tsloom.models.folders import load_model
 
-    datasets = Dataset.open(data), Dataset.open(validation)
+    datasets = Dataset.open(data, verify=True), Dataset.open(validation, verify=True)
     labels = _labels("theory_bound", spec)
     return bound_table(load_model(model), *datasets, spec.series, min_context, labels)
 

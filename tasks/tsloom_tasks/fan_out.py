@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from tsloom_tasks.restarts import RESTARTS, WorkerLostError
+
 Result = TypeVar("Result")
 
 _MAX_IN_FLIGHT = 1024  # keeps the driver's memory flat, however many calls there are
@@ -14,11 +16,12 @@ def fan_out(
     advance: Callable[[int, int], None] = lambda done, total: None,
     cpus: int = 1,
     gpus: int = 0,
+    retries: int = RESTARTS,
 ) -> list[Result]:
-    """Results in the order of `calls`. Ray runs a call again if its worker dies."""
+    """Results in the order of `calls`. A call is repeated if its worker dies, not if it raises."""
     import ray
 
-    task = ray.remote(num_cpus=cpus, num_gpus=gpus)(function)
+    task = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=retries)(function)
     results: dict[int, Result] = {}
     pending: dict[Any, int] = {}
     while len(results) < len(calls):
@@ -32,4 +35,11 @@ def fan_out(
             results[pending.pop(finished)] = ray.get(finished)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
+        except (
+            ray.exceptions.WorkerCrashedError,
+            ray.exceptions.NodeDiedError,
+            ray.exceptions.LocalRayletDiedError,
+            ray.exceptions.OutOfMemoryError,
+        ) as error:
+            raise WorkerLostError.of(error) from None
     return [results[number] for number in range(len(calls))]

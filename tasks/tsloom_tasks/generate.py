@@ -1,6 +1,7 @@
 """The generate stage: one Ray task a shard, and then the data set's card."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -45,13 +46,25 @@ class Generate(Stage[DataSpec]):
         self.spec.prior.check_feasible(self.section, self.spec.length)
         return []
 
+    @property
+    def stream(self) -> Stream:
+        return Stream(self.spec.prior, self.spec.length, self.spec.seed, self.spec.split)
+
+    def can_mend(self, damaged: Collection[FileRecord]) -> bool:
+        return all(file.rows for file in damaged)
+
+    def mend(self, job: Job, damaged: Collection[FileRecord]) -> list[FileRecord]:
+        from tsloom.lake.shards import rebuild_shard
+
+        calls = [(job.folder, self.stream, file.name) for file in damaged]
+        return fan_out(rebuild_shard, calls, job.advance)
+
     def run(self, job: Job) -> Output:
         from tsloom.evaluation.data_charts import certificate_chart
         from tsloom.lake.card import Card
         from tsloom.lake.dataset import Dataset
 
-        spec = self.spec
-        stream = Stream(spec.prior, spec.length, spec.seed, spec.split)
+        spec, stream = self.spec, self.stream
         size = self.shard_size or _BLOCKS_PER_SHARD * stream.block_size
         calls = [
             (job.folder, stream, start, min(start + size, spec.series))

@@ -7,10 +7,13 @@ from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
+from tsloom.settings import optional
+from tsloom.training.checkpoint_records import last_checkpoint
 from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
 from tsloom.training.cost import Cost, training_cost
 from tsloom.training.progress import PROGRESS
 from tsloom_tasks.fan_out import fan_out
+from tsloom_tasks.restarts import with_restarts
 from tsloom_tasks.stage import Job, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
@@ -25,6 +28,7 @@ class TrainingSpec:
     model: ModelConfig
     train: Recipe
     seed: int
+    start: str | None = optional(None)  # the fingerprint of the model to train on from
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class Pretrain(Stage[TrainingSpec]):
 
     execution: Execution = field(default_factory=Execution)
     section: str = "train"  # of the config, for messages
+    start_folder: Location | None = None  # where the model that `spec.start` names is
 
     kind = "pretrain"
     revision = 1
@@ -53,21 +58,32 @@ class Pretrain(Stage[TrainingSpec]):
         return digest([file.sha256 for file in output.files if file.name in MODEL_FILES])
 
     def run(self, job: Job) -> Output:
+        output = with_restarts(
+            partial(self._attempt, job), partial(last_checkpoint, job.folder), job.warn
+        )
+        assert output is not None
+        for warning in output.details["warnings"]:
+            job.warn(warning)
+        return output
+
+    def _attempt(self, job: Job) -> Output | None:
         inputs = (job.inputs["data"].folder, job.inputs["validation"].folder)
-        arguments = (job.folder, *inputs, self.spec, self.execution)
+        arguments = (job.folder, *inputs, self.spec, self.execution, self.start_folder)
         need = self.need
         if need.workers == 1:  # Ray Train would add its start-up time and nothing else
-            (output,) = fan_out(_train, [arguments], cpus=need.cpus, gpus=need.gpus)
-        else:
-            from tsloom_tasks.worker_group import run_data_parallel
+            return fan_out(_train, [arguments], cpus=need.cpus, gpus=need.gpus, retries=0)[0]
+        from tsloom_tasks.worker_group import run_data_parallel
 
-            output = run_data_parallel(partial(_train, *arguments), need, job.folder / "ray")
-        assert output is not None
-        return output
+        return run_data_parallel(partial(_train, *arguments), need, job.folder / "ray")
 
 
 def _train(
-    folder: Location, data: Location, validation: Location, spec: TrainingSpec, execution: Execution
+    folder: Location,
+    data: Location,
+    validation: Location,
+    spec: TrainingSpec,
+    execution: Execution,
+    start: Location | None = None,
 ) -> Output | None:
     """The output comes from rank 0 alone."""
     import torch
@@ -76,14 +92,31 @@ def _train(
     from tsloom.training.loop import train
 
     torch.set_num_threads(execution.threads)
-    datasets = Dataset.open(data), Dataset.open(validation)
-    trained = train(folder, *datasets, spec.model, spec.train, execution, spec.seed)
+    datasets = Dataset.open(data, verify=True), Dataset.open(validation, verify=True)
+    trained = train(folder, *datasets, spec.model, spec.train, execution, spec.seed, start)
+    nodes = _count_nodes()
     if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:
         return None
     files = [FileRecord.of(name, (folder / name).read_bytes()) for name in (*MODEL_FILES, PROGRESS)]
     details = {
         "resumed_from_step": trained.resumed_from_step,
         "workers": execution.workers,
+        "nodes": nodes,
+        "warnings": list(trained.warnings),
         "metrics": {"parameters": trained.parameters},
     }
     return Output(files, details)
+
+
+def _count_nodes() -> int:
+    import ray
+    import torch
+    import torch.distributed as dist
+
+    if not dist.is_initialized():
+        return 1
+    device = "cuda" if dist.get_backend() == "nccl" else "cpu"
+    own = torch.tensor([int(ray.get_runtime_context().get_node_id()[:15], 16)], device=device)
+    nodes = [torch.empty_like(own) for _ in range(dist.get_world_size())]
+    dist.all_gather(nodes, own)
+    return len({node.item() for node in nodes})

@@ -4,7 +4,7 @@ Planning imports every stage, so they import Ray, torch and matplotlib only when
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
@@ -46,6 +46,7 @@ class Job:
     folder: Location  # private until the manifest is written
     inputs: Mapping[str, Published]
     advance: Callable[[int, int], None]  # (done, total)
+    warn: Callable[[str], None] = lambda message: None
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,13 @@ class Stage(ABC, Generic[Spec]):
 
     def fingerprint(self, output: Output) -> str:
         return self.key if self.exact else digest([file.sha256 for file in output.files])
+
+    def can_mend(self, damaged: Collection[FileRecord]) -> bool:
+        """Whether `mend` rebuilds these published files alone. If not, the stage runs again."""
+        return False
+
+    def mend(self, job: Job, damaged: Collection[FileRecord]) -> list[FileRecord]:
+        raise NotImplementedError
 
     @abstractmethod
     def run(self, job: Job) -> Output: ...

@@ -1,23 +1,41 @@
 """Running one function on a Ray Train worker group, joined by gloo or NCCL."""
 
 import ipaddress
+import re
 import tempfile
+import traceback
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import ray
 import ray.train
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2._internal.exceptions import WorkerGroupStartupFailedError
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from tsloom.errors import TsloomError
 from tsloom.lake.storage import Location
+from tsloom_tasks.restarts import WorkerLostError
 from tsloom_tasks.stage import Need
 
 Result = TypeVar("Result")
+
+# What gloo and NCCL raise in the workers that outlive another.
+_PEER_LOST = re.compile(
+    r"Connection (closed|reset) by peer|Broken pipe|Read error|Timed out waiting|"
+    r"remote process exited|ncclRemoteError"
+)
+_DIED_AT_START = (WorkerGroupStartupFailedError, ray.exceptions.RayActorError)
+
+
+class WorkerError(Exception):
+    """A worker's own exception. Ray Train would bury its traceback, so it travels as text."""
+
+    def __repr__(self) -> str:
+        return str(self).rstrip().splitlines()[-1]
 
 
 def _join(file: str, rank: int, workers: int, gpu: bool) -> None:
@@ -64,7 +82,10 @@ def _backend(gpu: bool) -> Iterator[BackendConfig]:
 
 
 def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location) -> Result:
-    """Rank 0's result. Ray Train keeps its own state in `scratch`, which is removed after."""
+    """Rank 0's result. Ray Train keeps its own state in `scratch`, which is removed after.
+
+    Ray Train's own retries are off: they would repeat an exception as they do a crash.
+    """
     gpu = need.gpus > 0
 
     def on_each_worker() -> Result:
@@ -73,7 +94,14 @@ def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location)
             from ray.train.torch import get_device
 
             torch.cuda.set_device(get_device())
-        return work()
+        try:
+            return work()
+        except TsloomError:
+            raise
+        except Exception as error:
+            if isinstance(error, RuntimeError) and _PEER_LOST.search(str(error)):
+                raise WorkerLostError.of(error) from None
+            raise WorkerError("\n" + traceback.format_exc()) from None
 
     scaling = ray.train.ScalingConfig(
         num_workers=need.workers,
@@ -92,9 +120,17 @@ def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location)
             result: Result = trainer.fit().return_value  # type: ignore[attr-defined]
     except ray.train.WorkerGroupError as error:
         for failure in error.worker_failures.values():
-            if isinstance(failure, TsloomError):
-                raise failure from error
+            is_own = isinstance(failure, TsloomError | WorkerError)
+            if is_own and not isinstance(failure, WorkerLostError):
+                raise failure from None
+        raise WorkerLostError.of(error) from None
+    except ray.train.ControllerError as error:
+        if isinstance(error.controller_failure, _DIED_AT_START):
+            raise WorkerLostError.of(error) from None
         raise
+    except ray.exceptions.RayActorError as error:  # Ray Train's controller
+        raise WorkerLostError.of(error) from None
     finally:
-        scratch.remove()
+        with suppress(OSError):
+            scratch.remove()
     return result

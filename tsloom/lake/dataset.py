@@ -18,8 +18,16 @@ from tsloom.lake.storage import Location
 
 
 class Dataset:
-    def __init__(self, folder: Location, shards: Sequence[FileRecord]) -> None:
+    """With `verify`, a shard's sha256 is checked when it is first read.
+
+    That also covers what page checksums do not: headers, and the columns that are left unread.
+    """
+
+    def __init__(
+        self, folder: Location, shards: Sequence[FileRecord], verify: bool = False
+    ) -> None:
         self.folder, self.shards = folder, list(shards)
+        self._unverified = {shard.name for shard in shards} if verify else set()
         self._starts = np.cumsum([0, *(shard.rows or 0 for shard in shards)])
         with self._open(self.shards[0]) as file:
             about = json.loads(file.schema_arrow.metadata[METADATA_KEY])
@@ -28,10 +36,10 @@ class Dataset:
         self.max_variates: int = about["max_variates"]
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str] | Location) -> "Dataset":
+    def open(cls, folder: str | os.PathLike[str] | Location, verify: bool = False) -> "Dataset":
         """The data set that a generate stage published in this folder."""
         folder = Location.of(folder)
-        return cls(folder, [file for file in Manifest.read(folder).files if file.rows])
+        return cls(folder, [file for file in Manifest.read(folder).files if file.rows], verify)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -65,6 +73,10 @@ class Dataset:
     @contextmanager
     def _open(self, shard: FileRecord) -> Iterator[pq.ParquetFile]:
         file = self.folder / shard.name
+        if shard.name in self._unverified:
+            if problem := shard.problem(self.folder):
+                raise DamagedFileError(f"{file} {problem}.")
+            self._unverified.remove(shard.name)
         try:
             with pq.ParquetFile(
                 file.path, filesystem=file.filesystem, page_checksum_verification=True

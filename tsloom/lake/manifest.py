@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from tsloom.checks import check_format
-from tsloom.errors import DamagedFileError
+from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.storage import Location
 
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
+_CHUNK_BYTES = 2**23
 
 
 def digest(content: Any) -> str:
@@ -43,6 +44,19 @@ class FileRecord:
             raise DamagedFileError(f"{file} is damaged: it differs from its checksum.")
         return content
 
+    def problem(self, folder: Location) -> str | None:
+        """What is wrong with the stored file, if anything. Reads all of it, in bounded memory."""
+        file, checksum, size = folder / self.name, hashlib.sha256(), 0
+        if not file.exists():
+            return "is missing"
+        with file.filesystem.open_input_stream(file.path, compression=None) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                checksum.update(chunk)
+                size += len(chunk)
+        if size != self.size:
+            return f"has {size:,} bytes, not {self.size:,}"
+        return None if checksum.hexdigest() == self.sha256 else "differs from its checksum"
+
 
 @dataclass(frozen=True)
 class Manifest:
@@ -67,10 +81,12 @@ class Manifest:
         file = folder / MANIFEST
         try:
             stored = file.read_json()
-        except (FileNotFoundError, ValueError) as error:
+            check_format(str(file), stored.pop("format_version"), FORMAT_VERSION)
+            return cls(**stored | {"files": [FileRecord(**record) for record in stored["files"]]})
+        except InputError:
+            raise
+        except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedFileError(f"{file} is missing or damaged.") from error
-        check_format(str(file), stored.pop("format_version", None), FORMAT_VERSION)
-        return cls(**stored | {"files": [FileRecord(**record) for record in stored["files"]]})
 
     def missing_file(self, folder: Location) -> str | None:
         """The first file that is absent or has the wrong size. One listing, and no reads."""

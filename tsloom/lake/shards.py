@@ -86,6 +86,20 @@ def shard_name(start: int, stop: int) -> str:
     return f"series-{start:012d}-{stop - 1:012d}.parquet"
 
 
+def shard_range(name: str) -> tuple[int, int]:
+    """The (start, stop) that `shard_name` was given."""
+    _, first, last = name.removesuffix(".parquet").split("-")
+    return int(first), int(last) + 1
+
+
+def rebuild_shard(folder: Location, stream: Stream, name: str) -> FileRecord:
+    """Replace a shard in one step, so that its readers never find it missing."""
+    start, stop = shard_range(name)
+    content = _encode(stream, start, stop)
+    (folder / name).write_bytes(content)
+    return FileRecord.of(name, content, rows=stop - start)
+
+
 def write_shard(folder: Location, stream: Stream, start: int, stop: int) -> FileRecord:
     """Store series [start, stop) of the stream, unless an earlier attempt already did."""
     name = shard_name(start, stop)

@@ -1,19 +1,29 @@
 """Files and folders on any file system that pyarrow knows."""
 
+import errno
 import json
 import os
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
 
 from tsloom.checks import check_format
-from tsloom.errors import InputError
+from tsloom.credentials import without_credentials
+from tsloom.errors import DiskFullError, InputError
+
+PARTIAL = ".partial"  # ends the name of a file that is being written
+
+
+class FileFacts(NamedTuple):
+    size: int
+    modified: datetime
 
 
 def expand_home(path: str) -> Path:
@@ -27,9 +37,12 @@ def _mount(root: str) -> tuple[fs.FileSystem, str]:
         return fs.LocalFileSystem(), root
     try:
         return fs.FileSystem.from_uri(root)
-    except (pa.ArrowException, OSError) as error:
-        scheme = urlsplit(root).scheme
-        raise InputError(f"Cannot open that {scheme}:// location. Check its spelling.") from error
+    except (pa.ArrowException, OSError):
+        # From None: pyarrow's message repeats the URI, with any password in it.
+        raise InputError(
+            f"Cannot open {without_credentials(root)}. Check its spelling. For s3://, also check "
+            "that the bucket exists, and set AWS_ENDPOINT_URL if the store is not Amazon's."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,9 @@ class Location:
     def __str__(self) -> str:
         """Without the credentials or options that a URI may hold."""
         return self.path if self.is_local else f"{urlsplit(self.root).scheme}://{self.path}"
+
+    def __repr__(self) -> str:
+        return f"Location(root={without_credentials(self.root)!r}, parts={self.parts!r})"
 
     @property
     def is_local(self) -> bool:
@@ -87,6 +103,15 @@ class Location:
         start = len(self.path) + 1
         return {entry.path[start:]: entry.size for entry in self._list(True) if entry.is_file}
 
+    def files(self) -> dict[str, FileFacts]:
+        """Like `file_sizes`, with the time of each one's last write."""
+        start = len(self.path) + 1
+        return {
+            entry.path[start:]: FileFacts(entry.size, entry.mtime)
+            for entry in self._list(True)
+            if entry.is_file
+        }
+
     def _list(self, recursive: bool) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
         return list(self.filesystem.get_file_info(selector))
@@ -102,14 +127,22 @@ class Location:
                 stream.write(content)
             return
         final = Path(self.path)
-        final.parent.mkdir(parents=True, exist_ok=True)
-        partial = final.with_name(f".{uuid.uuid4().hex}.partial")
+        partial = final.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
         try:
+            final.parent.mkdir(parents=True, exist_ok=True)
             with partial.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could leave the name without the content
             partial.replace(final)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            full = DiskFullError(
+                f"The disk is full, so {final} was not written. Free some space (`tsloom lake gc` "
+                "lists what can go), and run the same command to go on."
+            )
+            raise full from None
         finally:
             partial.unlink(missing_ok=True)
 

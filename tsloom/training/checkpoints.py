@@ -1,21 +1,21 @@
 """Checkpoints: a model folder, the optimiser's state, and a record that is written last."""
 
 import logging
-from dataclasses import asdict
 from typing import Any
 
 import safetensors.torch
 
-from tsloom.checks import check_format
 from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.folders import WEIGHTS, StoredModel, save_model
+from tsloom.training.checkpoint_records import FORMAT_VERSION, RECORD, CheckpointRecord
 from tsloom.training.optimizers import Optimizers
 from tsloom.training.progress import Progress
 
-FORMAT_VERSION = 1
-RECORD, OPTIMIZER = "checkpoint.json", "optimizer.safetensors"
+__all__ = ["FORMAT_VERSION", "OPTIMIZER", "RECORD", "Checkpoints"]
+
+OPTIMIZER = "optimizer.safetensors"
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,7 @@ class Checkpoints:
         self.folder, self.model, self.optimizers = folder, model, optimizers
         self.settings = settings
         self.latest: Location | None = None
+        self.warnings: list[str] = []
 
     def folder_of(self, step: int) -> Location:
         return self.folder / f"step-{step:09d}"
@@ -39,14 +40,7 @@ class Checkpoints:
             *save_model(folder, self.model),
             FileRecord.write(folder, OPTIMIZER, safetensors.torch.save(self.optimizers.state())),
         ]
-        (folder / RECORD).write_json(
-            {
-                "format_version": FORMAT_VERSION,
-                "settings": self.settings,
-                "files": [asdict(file) for file in files],
-                "progress": asdict(progress),
-            }
-        )
+        CheckpointRecord(self.settings, files, progress).write(folder)
         for other in self.folder.children():
             if self.folder / other not in (folder, self.latest):
                 (self.folder / other).remove()
@@ -60,23 +54,20 @@ class Checkpoints:
                 try:
                     return self._load(folder)
                 except DamagedFileError as error:
-                    log.warning("%s Going back to the checkpoint before it.", error)
+                    self.warnings.append(f"{error} Going back to the checkpoint before it.")
+                    log.warning(self.warnings[-1])
         return Progress()
 
     def _load(self, folder: Location) -> Progress:
-        try:
-            record = (folder / RECORD).read_json()
-        except ValueError as error:
-            raise DamagedFileError(f"{folder / RECORD} is damaged.") from error
-        check_format(str(folder), record.get("format_version"), FORMAT_VERSION)
-        for key, stored in record["settings"].items():
+        record = CheckpointRecord.read(folder)
+        for key, stored in record.settings.items():
             if self.settings.get(key) != stored:
                 raise InputError(
                     f"{folder} belongs to a training with {key}={stored}, not "
                     f"{self.settings.get(key)}. Train into another folder."
                 )
-        content = {file["name"]: FileRecord(**file).read(folder) for file in record["files"]}
+        content = {file.name: file.read(folder) for file in record.files}
         self.model.network.load_state_dict(safetensors.torch.load(content[WEIGHTS]))
         self.optimizers.restore(safetensors.torch.load(content[OPTIMIZER]))
         self.latest = folder
-        return Progress(**record["progress"])
+        return record.progress

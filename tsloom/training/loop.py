@@ -15,9 +15,11 @@ from tsloom.errors import DivergedError, InputError
 from tsloom.lake.dataset import Dataset
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
-from tsloom.models.folders import StoredModel, build_network, save_model
+from tsloom.models.folders import StoredModel, build_network, load_model, save_model
+from tsloom.models.moirai import Moirai
 from tsloom.seeds import generator
 from tsloom.training.batches import Batch, Batches
+from tsloom.training.checkpoint_records import CHECKPOINTS
 from tsloom.training.checkpoints import Checkpoints
 from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
 from tsloom.training.objective import Loss, batch_loss
@@ -33,6 +35,7 @@ class Trained:
     progress: Progress
     resumed_from_step: int
     parameters: int
+    warnings: tuple[str, ...] = ()
 
 
 class _Worker:
@@ -75,8 +78,12 @@ def train(
     recipe: Recipe,
     execution: Execution = Execution(),  # noqa: B008 (frozen)
     seed: int = 0,
+    start: str | os.PathLike[str] | Location | None = None,
 ) -> Trained:
-    """Train into `folder`, going on from its last checkpoint if it has one."""
+    """Train into `folder`, going on from its last checkpoint if it has one.
+
+    `start` is a model whose weights take the place of fresh ones.
+    """
     config.check("model")
     recipe.check("train")
     execution.check("train")
@@ -84,11 +91,11 @@ def train(
     worker = _Worker(recipe, execution.device)
     leader = worker.rank == 0
 
-    network = build_network(config, int(generator(seed, "weights").integers(2**63)))
+    network = _first_network(config, seed, start)
     model = StoredModel(network.to(worker.device), recipe.context)
     optimizers = Optimizers(network, recipe)
     settings = asdict(config) | asdict(recipe) | {"seed": seed, "series": len(data)}
-    checkpoints = Checkpoints(folder / "checkpoints", model, optimizers, settings)
+    checkpoints = Checkpoints(folder / CHECKPOINTS, model, optimizers, settings)
     progress = checkpoints.restore()
     resumed_from = saved = progress.step
     # find_unused_parameters: one variate needs no variate bias. It also keeps DDP from reordering
@@ -150,9 +157,22 @@ def train(
     if leader:
         if resumed_from < recipe.steps:
             checkpoints.save(progress)
+        progress.write(folder)  # an earlier attempt's may be damaged
         save_model(folder / MODEL_FOLDER, model)
     parameters = sum(parameter.numel() for parameter in network.parameters())
-    return Trained(folder / MODEL_FOLDER, progress, resumed_from, parameters)
+    warnings = tuple(checkpoints.warnings)
+    return Trained(folder / MODEL_FOLDER, progress, resumed_from, parameters, warnings)
+
+
+def _first_network(
+    config: ModelConfig, seed: int, start: str | os.PathLike[str] | Location | None
+) -> Moirai:
+    if start is None:
+        return build_network(config, int(generator(seed, "weights").integers(2**63)))
+    network = load_model(Location.of(start)).network
+    if network.config != config:
+        raise InputError(f"The model in {start} has other settings than the one to be trained.")
+    return network.train()
 
 
 def _diverged(step: int, checkpoints: Checkpoints, saved: int) -> DivergedError:

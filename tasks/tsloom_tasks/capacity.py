@@ -1,0 +1,101 @@
+"""Whether a cluster can hold a stage's workers, and a bounded wait for nodes that may yet come."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from tsloom.checks import check_between
+from tsloom.errors import InputError
+from tsloom_tasks.stage import Need
+
+Node = Mapping[str, float]  # Ray's resources: CPU, GPU
+
+_NODE_GROUP = "ray.io/node-group"  # KubeRay and Ray's VM launcher label their nodes with it
+
+
+@dataclass(frozen=True)
+class ClusterConfig:
+    wait: int = 600  # seconds, for nodes that an autoscaler may add, or that replace lost ones
+    autoscaling: bool | None = None  # null: true under KubeRay and Ray's VM launcher
+
+    def check(self, section: str) -> None:
+        check_between(f"{section}.wait", self.wait, 0)
+
+
+def check_fits(need: Need, nodes: Sequence[Node]) -> None:
+    """Ray would wait forever for workers that no node can hold."""
+    if problem := shortfall(need, nodes):
+        raise InputError(problem)
+
+
+def shortfall(need: Need, nodes: Sequence[Node]) -> str | None:
+    """Why the workers do not fit, with the mend."""
+    room = sum(
+        int(min(node.get("CPU", 0) // need.cpus, node.get("GPU", 0) if need.gpus else need.workers))
+        for node in nodes
+    )
+    if room >= need.workers:
+        return None
+    cpus, gpus = (int(sum(node.get(kind, 0) for node in nodes)) for kind in ("CPU", "GPU"))
+    key = need.section
+    if not (key and cpus):
+        return "The cluster has no CPUs. Add a worker node."
+    if need.gpus and not gpus:
+        problem, mend = f"{key}.device=cuda needs a GPU", f"{key}.device=cpu"
+    elif room == 0:
+        largest = int(max(node.get("CPU", 0) for node in nodes if node.get("GPU", 0) >= need.gpus))
+        problem, mend = f"{key}.threads={need.cpus} fits on no node", f"{key}.threads={largest}"
+    else:
+        problem = f"{key}.workers={need.workers} is more than the cluster holds"
+        mend = f"{key}.workers={room}"
+    return (
+        f"{problem}: there are {cpus} CPUs and {gpus} GPUs. "
+        f"Set {mend}, or give a larger cluster with --address."
+    )
+
+
+def live_nodes() -> list[Node]:
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def cpu_count() -> int:
+    return int(sum(node.get("CPU", 0) for node in live_nodes()))
+
+
+def may_grow(config: ClusterConfig) -> bool:
+    import ray
+
+    if config.autoscaling is not None:
+        return config.autoscaling
+    return any(_NODE_GROUP in node.get("Labels", {}) for node in ray.nodes() if node["Alive"])
+
+
+def await_capacity(need: Need, config: ClusterConfig, say: Callable[[str], None]) -> None:
+    """A fixed cluster is refused at once."""
+    import ray
+
+    if not (problem := shortfall(need, live_nodes())):
+        return
+    if not may_grow(config):
+        raise InputError(problem)
+    say(f"Waiting up to {config.wait} s (cluster.wait) for the cluster to grow to {wanted(need)}.")
+    bundle = {"CPU": float(need.cpus)} | ({"GPU": float(need.gpus)} if need.gpus else {})
+    demand = ray.util.placement_group([bundle] * need.workers)  # what an autoscaler acts on
+    deadline = time.monotonic() + config.wait
+    try:
+        while problem := shortfall(need, live_nodes()):
+            if time.monotonic() > deadline:
+                raise InputError(
+                    f"The cluster did not grow in {config.wait} s: raise cluster.wait, or its "
+                    f"autoscaler's limits. {problem}"
+                )
+            time.sleep(1)
+    finally:
+        ray.util.remove_placement_group(demand)
+
+
+def wanted(need: Need) -> str:
+    each = f"{need.cpus} CPU" + (f" and {need.gpus} GPU" if need.gpus else "")
+    return f"{need.workers} worker{'s' * (need.workers > 1)} of {each}"
