@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: install quickstart smoke test test-install lint format
+.PHONY: install quickstart smoke test test-install test-operations lint format
 
 install: .venv/.installed
 
@@ -20,6 +20,9 @@ test: install
 
 test-install: install
 	$(BIN)/python -m pytest -m install
+
+test-operations: install
+	$(BIN)/python -m pytest -m operations
 
 lint: install
 	$(BIN)/ruff check .

@@ -90,7 +90,7 @@ def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any
     if count > MAX_ARMS:
         raise InputError(f"{where} has {count:,} arms, and the limit is {MAX_ARMS:,}. Sweep less.")
     for key in (*study.set, *of_models, *swept):
-        if key.split(".")[0] in (*SECTIONS, "mlflow"):
+        if key.split(".")[0] in (*SECTIONS, "mlflow", "cluster", "nightly"):
             raise InputError(f"{where}: {key} belongs to the whole run, and cannot vary in it.")
 
 

@@ -2,39 +2,37 @@
 
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
-
+from tsloom.credentials import scrub
 from tsloom.errors import InputError
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
+from tsloom_pipeline.locks import exclusive
 from tsloom_tasks.stage import Stage
+
+__all__ = ["FORMAT_VERSION", "Claim", "exclusive", "garbage_lock", "unusable_lake"]
 
 FORMAT_VERSION = 1
 
 
-@contextmanager
-def exclusive(lock: Location, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
-    """The lock dies with its process. An object store has no locks."""
-    if not lock.is_local:
-        yield
-        return
-    Path(lock.path).parent.mkdir(parents=True, exist_ok=True)
-    held = filelock.FileLock(lock.path)
-    try:
-        held.acquire(blocking=False)
-    except filelock.Timeout:
-        waiting()
-        held.acquire()
-    try:
-        yield
-    finally:
-        held.release()
+def unusable_lake(verb: str, lake: Location, error: OSError) -> InputError:
+    reason = scrub(error.strerror or str(error), lake.root).rstrip(". ")
+    mend = (
+        "Give another with --lake."
+        if lake.is_local
+        else "Check that the bucket exists, and AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and "
+        "AWS_SECRET_ACCESS_KEY."
+    )
+    return InputError(f"Cannot {verb} the lake {lake}: {reason}. {mend}")
+
+
+def garbage_lock(lake: Location) -> Location:
+    """Held to remove stages, and by a run until it has recorded which ones it needs."""
+    return lake / ".runs" / "gc.lock"
 
 
 @dataclass(frozen=True)
@@ -49,15 +47,16 @@ class Claim:
         return cls(lake, digest([stage.key for stage in stages]))
 
     def check_writable(self) -> None:
-        if self.lake.is_local:
-            try:
+        try:
+            if self.lake.is_local:
                 Path(self.lake.path).mkdir(parents=True, exist_ok=True)
                 tempfile.TemporaryFile(dir=self.lake.path).close()
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to the lake {self.lake}: {error.strerror}. "
-                    "Give another with --lake."
-                ) from error
+            else:
+                probe = self.lake / ".runs" / f"probe-{uuid.uuid4().hex}"
+                probe.write_bytes(b"token")
+                probe.remove()
+        except OSError as error:
+            raise unusable_lake("write to", self.lake, error) from error
 
     @property
     def lock(self) -> Location:
@@ -66,9 +65,10 @@ class Claim:
     def lake_id(self) -> str:
         """Tells lakes apart in a shared MLflow, and stays with a lake that is moved."""
         file = self.lake / ".runs" / "lake.json"
-        with exclusive(self.lake / ".runs" / "lake.lock"):
-            if not file.exists():
-                file.write_json({"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex})
+        if not file.exists():
+            with exclusive(self.lake / ".runs" / "lake.lock"):
+                if not file.exists():
+                    file.write_json({"format_version": FORMAT_VERSION, "id": uuid.uuid4().hex})
         return str(file.read_versioned(FORMAT_VERSION)["id"])
 
     def _targets(self, selected: set[str]) -> Location:

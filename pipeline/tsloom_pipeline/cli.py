@@ -1,26 +1,42 @@
 """The `tsloom` command. Each command imports what it needs, so that --help answers at once."""
 
-import io
 import json
 import os
 import shlex
 import shutil
-import signal
 import sys
 import time
-import traceback
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from tsloom import __version__
+from tsloom.credentials import without_credentials
 from tsloom.errors import InputError, TsloomError
 from tsloom_pipeline.certify_command import certify
+from tsloom_pipeline.doctor_command import doctor
 from tsloom_pipeline.download_command import download
+from tsloom_pipeline.exits import Interrupted, run_command
+from tsloom_pipeline.jobs.command import job_app, submit
+from tsloom_pipeline.lake.command import lake_app
+from tsloom_pipeline.nightly.command import nightly
+from tsloom_pipeline.options import (
+    DEFAULT_LAKE,
+    Address,
+    AsJson,
+    Force,
+    LakeUri,
+    MlflowOverrides,
+    Only,
+    Overrides,
+    Source,
+    Start,
+)
+from tsloom_pipeline.schedule.command import schedule
+from tsloom_pipeline.sync_command import sync
 
-DEFAULT_LAKE = "data_lake"
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+__all__ = ["DEFAULT_LAKE", "Interrupted", "app", "main"]
 
 app = typer.Typer(
     help="Pretrain time-series transformers on synthetic series, and score them against Bayes.",
@@ -29,37 +45,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="PRESET|FILE",
-        help="smoke, quickstart, laptop, generalization, dependence, figures, paper, mixture, "
-        "theory, gpu, or a YAML file.",
-    ),
-]
-Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[key=value]...", help="Such as train.steps=500.")
-]
-LakeUri = Annotated[
-    str, typer.Option("--lake", metavar="URI", envvar="TSLOOM_LAKE", help="Where all is stored.")
-]
-Address = Annotated[
-    str | None,
-    typer.Option(metavar="RAY", help="A Ray head's HOST:PORT, or auto. Default: an embedded Ray."),
-]
-Only = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="STAGE", help="Just this stage, or kind: generate, pretrain, evaluate, report."
-    ),
-]
-Start = Annotated[
-    list[str] | None,
-    typer.Option("--from", metavar="STAGE", help="This stage or kind, and all that depends on it."),
-]
-Force = Annotated[bool, typer.Option("--force", help="Run the chosen stages even if up to date.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -101,7 +86,7 @@ def run(
         command += [f"mlflow.tracking_uri={summary['mlflow']['tracking_uri']}"]
         command += [f"mlflow.experiment={config.mlflow.experiment}"]
     elif lake != DEFAULT_LAKE:
-        command += ["--lake", lake]
+        command += ["--lake", without_credentials(lake)]
     is_server = summary["mlflow"]["tracking_uri"].startswith("http")
     terminal.print_summary(summary, None if is_server else shlex.join(command))
 
@@ -168,16 +153,15 @@ def sample(
     print(out)
 
 
-app.command()(certify)
-app.command()(download)
+for _command in (submit, doctor, nightly, schedule, sync, certify, download):
+    app.command()(_command)
+app.add_typer(job_app, name="job")
+app.add_typer(lake_app, name="lake")
 
 
 @app.command()
 def ui(
-    overrides: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[key=value]...", help="mlflow.tracking_uri or mlflow.experiment."),
-    ] = None,
+    overrides: MlflowOverrides = None,
     lake: LakeUri = DEFAULT_LAKE,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
     browser: Annotated[bool, typer.Option(help="Open a browser on the runs.")] = True,
@@ -209,37 +193,5 @@ def _program() -> str:
     return min(os.path.relpath(sys.argv[0]), str(Path(sys.argv[0]).absolute()), key=len)
 
 
-class Interrupted(BaseException):
-    """Not a KeyboardInterrupt, which typer and Ray each handle in their own way."""
-
-
-def _interrupt(number: int, _frame: object) -> None:
-    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
-        signal.signal(other, signal.SIG_IGN)
-    raise Interrupted(number)
-
-
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
-        sys.stdout.reconfigure(encoding="utf-8")  # a bare locale, as under cron
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _interrupt)
-    try:
-        app()
-    except InputError as error:
-        _fail(2, f"Error: {error}")
-    except TsloomError as error:
-        cause = error.__cause__
-        if cause and not isinstance(cause, TsloomError):
-            traceback.print_exception(cause.__cause__ or cause)
-        _fail(1, f"Error: {error}")
-    except Interrupted as stop:
-        _fail(128 + stop.args[0], "Stopped. Run the same command again to go on from here.")
-
-
-def _fail(code: int, message: str) -> None:
-    print(message, file=sys.stderr)
-    sys.stdout.flush()
-    # A stage's thread may still be inside Ray, where it would crash the interpreter's shutdown.
-    os._exit(code)
+    run_command(app)

@@ -1,6 +1,7 @@
 """Which code made a result."""
 
 import json
+import os
 import subprocess
 from contextlib import suppress
 from functools import cache
@@ -9,11 +10,15 @@ from pathlib import Path
 
 import tsloom
 
+SHIPPED_COMMIT = "TSLOOM_SHIPPED_COMMIT"  # set in a job, whose code is the submitter's
+
 
 @cache
 def code_version() -> dict[str, str]:
     versions = {name: metadata.version(name) for name in ("torch", "ray", "numpy")}
-    commit = _checkout_commit() or _installed_commit()
+    commit = os.environ.get(SHIPPED_COMMIT)
+    if commit is None:
+        commit = _checkout_commit() or _installed_commit()
     return {"tsloom": tsloom.__version__} | ({"commit": commit} if commit else {}) | versions
 
 

@@ -1,5 +1,6 @@
 """Every config key, with its type, default and limits. docs/configuration.md explains them."""
 
+import re
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from tsloom.series.priors import PRIORS, ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.mixtures import build_mixture
 from tsloom_pipeline.study_config import Study
+from tsloom_tasks.capacity import ClusterConfig
 from tsloom_tasks.evaluate_theory import TheoryConfig
 
 BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
@@ -160,6 +162,26 @@ class MlflowConfig:
 
 
 @dataclass(frozen=True)
+class NightlyConfig:
+    model: str = "tsloom"  # its name in MLflow's registry, and in the lake
+    start: str = "champion"  # or scratch
+    keep: int = 14  # nights
+    suite: str = "first"  # a new name draws a new held-out suite
+    suite_series: int = 4000
+
+    def check(self, section: str) -> None:
+        for key in ("model", "suite"):
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", getattr(self, key)):
+                raise InputError(
+                    f"{section}.{key} cannot be {getattr(self, key)!r}. "
+                    "Start with a letter or digit, and use only those and . _ -"
+                )
+        check_choice(f"{section}.start", self.start, ["champion", "scratch"])
+        check_between(f"{section}.keep", self.keep, 1)
+        check_between(f"{section}.suite_series", self.suite_series, 10, 10**6)
+
+
+@dataclass(frozen=True)
 class Config:
     seed: int = 0
     data_dir: str | None = None  # relative paths in evaluate.files are also looked for here
@@ -173,6 +195,8 @@ class Config:
     sweep: dict[str, list[Any]] = field(default_factory=dict)  # values by dotted key
     claims: dict[str, Claim] = field(default_factory=dict)
     studies: dict[str, Study] = field(default_factory=dict)
+    cluster: ClusterConfig = field(default_factory=ClusterConfig)
+    nightly: NightlyConfig = field(default_factory=NightlyConfig)
 
     @property
     def test_seed(self) -> int:
@@ -184,7 +208,8 @@ class Config:
 
     def check(self) -> None:
         check_between("seed", self.seed, 0, 2**63 - 1)
-        for name in ("data", "model", "train", "evaluate", "generalization", "theory"):
+        sections = ("data", "model", "train", "evaluate", "generalization", "theory")
+        for name in (*sections, "cluster", "nightly"):
             getattr(self, name).check(name)
         if self.data.length is not None:
             key = f"data.length, with train.context={self.train.context},"

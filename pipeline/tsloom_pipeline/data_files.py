@@ -1,6 +1,8 @@
 """Finding the files that a config names, and identifying them by content."""
 
 import hashlib
+import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +10,22 @@ from tsloom.checks import suggestion
 from tsloom.errors import InputError
 from tsloom.lake.benchmark_files import BENCHMARK_FILES, DEFAULT_DATA_DIR, how_to_get
 from tsloom.lake.storage import expand_home
+
+SHIPPED_FILES = "TSLOOM_SHIPPED_FILES"  # set in a job: where its copy of each named file is
+
+
+def shipped_name(name: str, data_dir: str | None) -> str:
+    return json.dumps([name, data_dir])
+
+
+def local_file(name: str, data_dir: str | None) -> Path | None:
+    folder = expand_home(data_dir or DEFAULT_DATA_DIR)
+    return next((path for path in _candidates(name, folder) if path.is_file()), None)
+
+
+def _candidates(name: str, folder: Path) -> list[Path]:
+    file = expand_home(name)
+    return [file.absolute(), (folder / file).absolute()]
 
 
 def named_files(
@@ -23,14 +41,19 @@ def named_files(
     it will have. Its checksum is known, so a run can be planned without it.
     """
     folder = expand_home(data_dir or DEFAULT_DATA_DIR)
-    if data_dir is not None and not folder.is_dir():
+    shipped = json.loads(os.environ.get(SHIPPED_FILES, "{}"))
+    is_shipped = bool(os.environ.get(SHIPPED_FILES)) and all(
+        shipped_name(file, data_dir) in shipped for file in files
+    )
+    if data_dir is not None and not is_shipped and not folder.is_dir():
         mends = (how_to_get(file, data_dir, files) for file in files)
         mend = next(filter(None, mends), "Check the path.")
         raise InputError(f"data_dir: there is no folder {data_dir}. {mend}")
     awaits = may_await_download and data_dir is None
     paths: dict[str, Path] = {}
     for path in dict.fromkeys(
-        _locate(key, file, folder, how_to_get(file, data_dir, files), awaits) for file in files
+        _locate(key, file, folder, how_to_get(file, data_dir, files), awaits)
+        for file in (shipped.get(shipped_name(file, data_dir), file) for file in files)
     ):
         name, number = path.stem, 1
         while name in paths or name in taken:
@@ -42,8 +65,7 @@ def named_files(
 
 def _locate(key: str, name: str, folder: Path, fetch: str | None, awaits: bool) -> Path:
     """`fetch` says how to get the file, if it is a public one."""
-    file = expand_home(name)
-    candidates = [file.absolute(), (folder / file).absolute()]
+    file, candidates = expand_home(name), _candidates(name, folder)
     for path in candidates:
         if path.is_dir():
             raise InputError(f"{key}: {file} is a folder. List the files in it.")

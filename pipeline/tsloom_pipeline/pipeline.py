@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,23 @@ from tsloom.errors import InputError, MissingDataError
 from tsloom.lake.layout import Lake, Published
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
-from tsloom_pipeline import terminal
-from tsloom_pipeline.claims import Claim, exclusive
+from tsloom_pipeline import doctor, terminal
+from tsloom_pipeline.capacity_watch import CapacityWatch
+from tsloom_pipeline.claims import Claim, garbage_lock, unusable_lake
 from tsloom_pipeline.config import Config
+from tsloom_pipeline.locks import exclusive
 from tsloom_pipeline.plan import RUN, Selection, Step, make_plan, select
-from tsloom_pipeline.runner import Runner
+from tsloom_pipeline.presets import to_yaml
+from tsloom_pipeline.records import RunRecord
+from tsloom_pipeline.runner import Runner, Watcher
 from tsloom_pipeline.stages import MAIN_TRAINING, REPORT, build_stages
 from tsloom_pipeline.store import Store, without_password
 from tsloom_pipeline.tracking import Tracker
+from tsloom_tasks.capacity import await_capacity, cpu_count
 from tsloom_tasks.cluster import connect
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.report import REPORT as REPORT_PAGE
+from tsloom_tasks.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Outcome:
     plan: Sequence[Step]
     outputs: Mapping[str, Published]
     mlflow: Mapping[str, str]
+    identity: str = ""  # of the run's record in the lake
 
     def as_json(self) -> dict[str, Any]:
         """Stages that are neither selected nor up to date are left out, and their paths null.
@@ -69,12 +76,18 @@ def plan_pipeline(
 
     Without `needs_data`, a benchmark file that is yet to be downloaded is only a warning.
     """
+    return _checked_plan(build_stages(config), lake, selection, needs_data)
+
+
+def _checked_plan(
+    stages: Sequence[Stage[Any]], lake: Location, selection: Selection, needs_data: bool = True
+) -> list[Step]:
     if lake.is_local and Path(lake.path).is_file():
         raise InputError(f"--lake {lake} is a file. Give a folder.")
     try:
-        plan = make_plan(build_stages(config), Lake(lake), selection)
+        plan = make_plan(stages, Lake(lake), selection)
     except OSError as error:
-        raise InputError(f"Cannot read the lake {lake}: {error}. Check --lake.") from error
+        raise unusable_lake("read", lake, error) from error
     warnings = []
     # Arms often differ in their inputs or seed alone, and would repeat one check.
     work = [step.stage for step in plan if step.action == RUN]
@@ -98,28 +111,54 @@ def run_pipeline(
     selection: Selection = Selection(),  # noqa: B008 (frozen)
     address: str | None = None,
 ) -> Outcome:
+    return run_stages(build_stages(config), config, lake, name, selection, address)
+
+
+def run_stages(
+    stages: Sequence[Stage[Any]],
+    config: Config,
+    lake: Location,
+    name: str,
+    selection: Selection,
+    address: str | None,
+) -> Outcome:
     store = Store.locate(config.mlflow, lake)
-    stages = [step.stage for step in plan_pipeline(config, lake, selection)]
+    _checked_plan(stages, lake, selection)
     claim, selected = Claim.of(lake, stages), select(stages, selection)
     claim.check_writable()
     with ExitStack() as stack:
         notice = "Waiting for another run of this pipeline on the same lake."
         stack.enter_context(exclusive(claim.lock, lambda: terminal.err.print(notice)))
-        plan = make_plan(stages, Lake(lake), selection)  # the other run may have done the work
-        work = [step for step in plan if step.action == RUN]
+        with exclusive(garbage_lock(lake)):
+            plan = make_plan(stages, Lake(lake), selection)  # the other run may have done the work
+            work = [step for step in plan if step.action == RUN]
+            doctor.enforce([doctor.check_disk(lake, work)], terminal.warn)
+            record = RunRecord.begin(claim, name, to_yaml(store.as_recorded(config, lake)), plan)
         bars = stack.enter_context(terminal.Bars(work))
-        cpus = 0
         if work:
             bars.status("Starting Ray")
-            cpus = stack.enter_context(connect(address, [step.stage.need for step in work]))
+            stack.enter_context(connect(address, []))
+            _check_cluster(config, lake, store, work, is_remote=bool(address))
         bars.status("Opening MLflow")
         tracker = Tracker(store, name, config, plan, claim.lake_id(), terminal.warn)
         bars.status(None)
         if selection.force:
             claim.begin_forced(selected, {step.stage.name: step.generation for step in plan})
+        watchers: list[Watcher] = [bars, tracker, CapacityWatch(config.cluster.wait, terminal.warn)]
         with tracker.closing():
-            outputs = Runner(plan, [bars, tracker], slots=cpus).run()
+            outputs = Runner(plan, watchers, cpu_count() if work else 0, warn=terminal.warn).run()
         if selection.force:
             claim.end_forced(selected)
     link = {"tracking_uri": without_password(store.uri), "run_id": tracker.run_id}
-    return Outcome(plan, outputs, link | {"url": tracker.url})
+    return Outcome(plan, outputs, link | {"url": tracker.url}, record.identity)
+
+
+def _check_cluster(
+    config: Config, lake: Location, store: Store, work: Sequence[Step], is_remote: bool
+) -> None:
+    """An embedded Ray cannot grow, and its one node is the driver's own machine."""
+    patience = config.cluster if is_remote else replace(config.cluster, autoscaling=False)
+    for need in dict.fromkeys(step.stage.need for step in work):
+        await_capacity(need, patience, terminal.err.print)
+    if is_remote:
+        doctor.enforce(doctor.check_nodes(lake, store, work), terminal.warn)

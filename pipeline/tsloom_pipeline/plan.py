@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from typing import Any
 
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
+from tsloom.lake.damage import known_damage
 from tsloom.lake.layout import Lake, Published
 from tsloom.lake.storage import Location
 from tsloom_pipeline.claims import Claim
@@ -31,6 +32,7 @@ class Step:
     generation: int
     folder: Location
     cached: Published | None
+    mend: bool = False  # it is published, and only its damaged shards are made again
 
     def as_json(self) -> dict[str, Any]:
         stage = self.stage
@@ -57,16 +59,23 @@ def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) ->
     published = cache(lambda kind: list(lake.published(kind)))
     for stage in stages:
         latest = lake.latest(stage.kind, stage.key)
-        reason = _outdated(stage, latest, steps) if latest else _why_new(stage, published, steps)
-        if latest and not reason and selection.force and stage.name in selected:
+        action = RUN if stage.name in selected else SKIP
+        if latest:
             # Repeating an interrupted --force goes on with it, and does not start over.
             redone = latest.manifest.generation >= targets.get(stage.name, math.inf)
-            reason = "" if redone else "forced"
-        if latest and not reason:
-            generation = latest.manifest.generation
-            steps[stage.name] = Step(stage, CACHED, "up to date", generation, latest.folder, latest)
-            continue
-        action = RUN if stage.name in selected else SKIP
+            forced = selection.force and action == RUN and not redone
+            reason, mend = _outdated(stage, latest, steps)
+            if not forced and (mend or not reason):
+                place = latest.manifest.generation, latest.folder
+                steps[stage.name] = (
+                    Step(stage, action, reason, *place, None, mend=True)
+                    if mend
+                    else Step(stage, CACHED, "up to date", *place, latest)
+                )
+                continue
+            reason = reason or "forced"
+        else:
+            reason = _why_new(stage, published, steps)
         if action == RUN:
             _check_inputs(stage, steps)
         generation = lake.next_generation(stage.kind, stage.key)
@@ -102,8 +111,11 @@ def _words(stage: Stage[Any]) -> list[str]:
     return ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
-def _check_inputs(stage: Stage[Any], steps: Mapping[str, Step]) -> None:
+def _check_inputs(stage: Stage[Any], steps: dict[str, Step]) -> None:
+    """A damaged shard that a chosen stage needs is rebuilt, chosen or not."""
     for source in stage.inputs.values():
+        if steps[source.name].mend:
+            steps[source.name] = replace(steps[source.name], action=RUN)
         if steps[source.name].action == SKIP:
             raise InputError(
                 f"{stage.name} needs {source.name}, which is not up to date "
@@ -111,19 +123,21 @@ def _check_inputs(stage: Stage[Any], steps: Mapping[str, Step]) -> None:
             )
 
 
-def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -> str:
-    """Why, or an empty string."""
-    if missing := latest.manifest.missing_file(latest.folder):
-        return f"{missing} is missing or has the wrong size"
+def _outdated(stage: Stage[Any], latest: Published, steps: Mapping[str, Step]) -> tuple[str, bool]:
+    """Why, or an empty string; and whether mending its files in place is enough."""
+    if damage := known_damage(latest):
+        files = [file for file in latest.manifest.files if file.name in damage]
+        more = f", and {len(files) - 1} more" if len(files) > 1 else ""
+        return f"{files[0].name} {damage[files[0].name]}{more}", stage.can_mend(files)
     for role, source in stage.inputs.items():
         if source.exact:
             continue
         current = steps[source.name].cached
         if current is None:
-            return f"{source.name} runs again"
+            return f"{source.name} runs again", False
         if current.manifest.fingerprint != latest.manifest.inputs.get(role):
-            return f"{source.name} has changed"
-    return ""
+            return f"{source.name} has changed", False
+    return "", False
 
 
 def _why_new(

@@ -57,6 +57,14 @@ def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
     return config
 
 
+def config_from_yaml(text: str, overrides: Sequence[str] = ()) -> Config:
+    """The inverse of `to_yaml`."""
+    sections = StudySections()
+    settings = [*_settings(yaml.load(text, _TextLoader), sections, quiet=True)]
+    settings += _override_settings(overrides, sections)
+    return replace(changed(Config(), settings), **sections.typed())
+
+
 def to_yaml(config: Config) -> str:
     """A file that `load_config` reads back as the same config."""
     return yaml.safe_dump(plain(asdict(config)), sort_keys=False, allow_unicode=True)

@@ -1,20 +1,17 @@
 """Running a plan's stages on Ray, side by side where their inputs allow."""
 
+import errno
 import queue
 import threading
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Protocol
 
 from tsloom.errors import DamagedFileError, TsloomError
 from tsloom.lake.layout import Published
-from tsloom.lake.manifest import MANIFEST, Manifest
 from tsloom.training.progress import Progress
-from tsloom_pipeline.claims import exclusive
-from tsloom_pipeline.code_version import code_version
 from tsloom_pipeline.plan import RUN, Step
+from tsloom_pipeline.publishing import publish
 from tsloom_tasks.stage import Job
 
 _POLL_SECONDS = 1.0
@@ -25,7 +22,9 @@ class StageError(TsloomError):
 
     def __init__(self, step: Step, cause: BaseException) -> None:
         reason = str(cause) if isinstance(cause, TsloomError) else repr(cause)[:300]
-        if isinstance(cause, DamagedFileError):
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            reason = "The disk is full. Free some space, and run the same command to go on."
+        elif isinstance(cause, DamagedFileError):
             inputs = step.stage.inputs.values()
             holder = next((source.name for source in inputs if source.key in reason), "STAGE")
             reason += f" Rebuild it with --only {holder} --force."
@@ -55,6 +54,7 @@ class Runner:
     plan: Sequence[Step]
     watchers: Sequence[Watcher]
     slots: int  # stages at one time
+    warn: Callable[[str], None] = field(default=lambda message: None, kw_only=True)
     _running: dict[str, _Running] = field(default_factory=dict)
     _ended: "queue.Queue[tuple[Step, Published | BaseException]]" = field(
         default_factory=queue.Queue
@@ -100,9 +100,11 @@ class Runner:
         for watcher in self.watchers:
             watcher.started(step)
 
+        job = Job(step.folder, inputs, entry.advance, self.warn)
+
         def work() -> None:
             try:
-                self._ended.put((step, _publish(step, Job(step.folder, inputs, entry.advance))))
+                self._ended.put((step, publish(step, job)))
             except BaseException as error:
                 self._ended.put((step, error))
 
@@ -111,41 +113,9 @@ class Runner:
 
     def _report_progress(self) -> None:
         for entry in self._running.values():
-            training = Progress.read(entry.step.folder)
+            try:
+                training = Progress.read(entry.step.folder)
+            except (OSError, ValueError, TypeError):  # only a view: the training writes it anew
+                training = Progress()
             for watcher in self.watchers:
                 watcher.advanced(entry.step, *entry.counts, training)
-
-
-def _publish(step: Step, job: Job) -> Published:
-    stage = step.stage
-    # Different pipelines can share a stage.
-    with exclusive(step.folder.parent / ".lock"):
-        if (step.folder / MANIFEST).exists():  # another driver finished it while this one waited
-            return Published(step.folder, Manifest.read(step.folder))
-        for source in job.inputs.values():
-            _verify(source)
-        began = time.monotonic()
-        output = stage.run(job)
-        manifest = Manifest(
-            kind=stage.kind,
-            name=stage.name,
-            key=stage.key,
-            generation=step.generation,
-            settings=stage.settings,
-            inputs={role: source.manifest.fingerprint for role, source in job.inputs.items()},
-            fingerprint=stage.fingerprint(output),
-            files=output.files,
-            details=output.details,
-            code=code_version(),
-            finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
-            seconds=round(time.monotonic() - began, 2),
-        )
-        manifest.write(step.folder)
-    return Published(step.folder, manifest)
-
-
-def _verify(source: Published) -> None:
-    """Shards are left to their readers, which check each page."""
-    for file in source.manifest.files:
-        if file.rows is None:
-            file.read(source.folder)

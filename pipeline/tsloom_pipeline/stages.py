@@ -13,22 +13,24 @@ from tsloom_pipeline.experiments import MAIN_TRAINING, Experiments, experiments,
 from tsloom_pipeline.stage_names import share_and_name, with_inputs
 from tsloom_pipeline.study_config import Study
 from tsloom_tasks.compare import ArmLabel
+from tsloom_tasks.pretrain import Pretrain
 from tsloom_tasks.report import Report, ReportSpec
 from tsloom_tasks.stage import KINDS, Stage
 
-__all__ = ["MAIN_TRAINING", "REPORT", "build_stages"]
+__all__ = ["MAIN_TRAINING", "REPORT", "build_stages", "report_on"]
 
 REPORT = "report"
 
 
 def build_stages(config: Config) -> list[Stage[Any]]:
     studies = studies_of(config)
-    report = _report_of_studies(config, studies) if studies else _report(config)
+    report = (
+        _report_of_studies(config, studies) if studies else report_on(config, main_training(config))
+    )
     return sorted(with_inputs([report]), key=lambda stage: KINDS.index(stage.kind))
 
 
-def _report(config: Config) -> Report:
-    model = main_training(config)
+def report_on(config: Config, model: Pretrain) -> Report:
     tests = experiments(config, model)
     spec, arm = ReportSpec(), ArmLabel(NETWORK, None, config.seed)
     entries = {experiment: [(arm, stage)] for experiment, stage in tests.items()}

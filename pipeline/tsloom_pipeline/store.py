@@ -5,34 +5,40 @@ import os
 import re
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
+from tsloom.credentials import scrub, without_credentials
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
-from tsloom_pipeline.claims import exclusive
-from tsloom_pipeline.config import MlflowConfig
+from tsloom_pipeline.config import Config, MlflowConfig
+from tsloom_pipeline.locks import exclusive
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 UI_PORT = 5000
+IN_JOB = "TSLOOM_IN_JOB"  # set where the working directory does not last
 _SQLITE = "sqlite:///"
 _OURS = "tsloom.created"  # tags an experiment whose artifacts lie beside the database
 _PRIVATE = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "1",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # it would come with the password
 }
 # MLflow's own defaults keep trying a server that is down for minutes.
 _IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
 
 def without_password(uri: str) -> str:
-    parts = urlsplit(uri)
-    return uri.replace(f":{parts.password}@", "@", 1) if parts.password else uri
+    return without_credentials(uri)
+
+
+def _default_uri(lake: Location) -> str:
+    folder = Path(lake.path) if lake.is_local else Path.cwd()
+    return _SQLITE + str(folder / "mlflow" / "mlflow.db")
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,12 @@ class Store:
     @classmethod
     def locate(cls, config: MlflowConfig, lake: Location) -> "Store":
         uri = config.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        if not uri and not lake.is_local and os.environ.get(IN_JOB):
+            raise InputError(
+                f"A job on {lake} needs an MLflow server. Set mlflow.tracking_uri=http://HOST:PORT."
+            )
         if not uri:
-            folder = Path(lake.path) if lake.is_local else Path.cwd()
-            uri = _SQLITE + str(folder / "mlflow" / "mlflow.db")
+            uri = _default_uri(lake)
         elif "://" not in uri or uri.startswith("file:"):
             raise InputError(
                 f"mlflow.tracking_uri cannot be the folder {uri}. "
@@ -59,6 +68,19 @@ class Store:
                 "Rename that folder, or set mlflow.tracking_uri to another place."
             )
         return cls(uri, config.experiment)
+
+    def as_recorded(self, config: Config, lake: Location) -> Config:
+        """With this store named, unless it is the one that moves with the lake."""
+        moves = lake.is_local and self.uri == _default_uri(lake)
+        uri = None if moves else without_password(self.uri)
+        return replace(config, mlflow=replace(config.mlflow, tracking_uri=uri))
+
+    def check(self) -> None:
+        """Like `open`, but makes no database where there is none yet."""
+        if not self.database or self.database.exists():
+            self.open()
+        elif not os.access(next(p for p in self.database.parents if p.exists()), os.W_OK):
+            raise InputError(f"Cannot create {self.database}. Set mlflow.tracking_uri.")
 
     @property
     def database(self) -> Path | None:
@@ -92,11 +114,19 @@ class Store:
                 _follow_move(self.database, artifacts)
                 return opened
         except Exception as error:
-            shown = without_password(self.uri)
-            reason = str(error).splitlines()[0].replace(self.uri, shown)[:200]
+            reason, mend = self.describe(error), "Check mlflow.tracking_uri."
+            if "Invalid Host header" in str(error):
+                mend = "Add that host and port to the server's --allowed-hosts."
             raise InputError(
-                f"Cannot open MLflow at {shown}: {reason} Check mlflow.tracking_uri."
+                f"Cannot open MLflow at {without_password(self.uri)}: {reason}. {mend}"
             ) from error
+
+    def describe(self, error: Exception) -> str:
+        """An error of MLflow's in one line, without this store's password."""
+        text = scrub(str(error) or repr(error), self.uri)
+        if found := re.search(r"Connection refused|timed out|Name or service not known", text):
+            return found[0].lower()
+        return text.splitlines()[0][:200].rstrip(". ")
 
     def _experiment(
         self, client: "MlflowClient", artifacts: str | None
@@ -104,7 +134,11 @@ class Store:
         found = client.get_experiment_by_name(self.experiment)
         if found is None:
             tags = {"mlflow.experimentKind": "custom_model_development", _OURS: "true"}
-            return client, client.create_experiment(self.experiment, artifacts, tags)
+            try:
+                return client, client.create_experiment(self.experiment, artifacts, tags)
+            except Exception:
+                if not (found := client.get_experiment_by_name(self.experiment)):
+                    raise  # otherwise another driver was quicker
         if found.lifecycle_stage == "deleted":
             client.restore_experiment(found.experiment_id)
         return client, found.experiment_id

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as RichProgress
 from rich.table import Column, Table
 
+from tsloom.credentials import scrub
 from tsloom.lake.layout import Published
 from tsloom.training.progress import Progress
 from tsloom_pipeline.plan import Step, totals
@@ -23,7 +24,7 @@ _LOG_SECONDS = 20
 
 
 def warn(message: str) -> None:
-    err.print(f"Warning: {message}", style="yellow")
+    err.print(f"Warning: {scrub(message)}", style="yellow")
 
 
 class Bars:
@@ -93,6 +94,14 @@ class Bars:
 
 def _table(*headers: str) -> Table:
     return Table(*(Column(header, overflow="fold") for header in headers), box=None, pad_edge=False)
+
+
+def print_columns(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """One line a row at any width, so that it can be searched and copied from."""
+    widths = [max(map(len, column)) for column in zip(headers, *rows, strict=True)]
+    for number, row in enumerate([headers, *rows]):
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        out.print(line.rstrip(), style=None if number else "bold")
 
 
 def print_plan(plan: Sequence[Step]) -> None:

@@ -4,31 +4,28 @@ Runs are found again by tag, and a point is logged only past the last one there.
 repeated pipeline fills in what is missing and doubles nothing.
 """
 
-import json
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any
+from functools import partial
 
+from tsloom.errors import InputError
 from tsloom.lake.layout import Published
-from tsloom.lake.manifest import MANIFEST, digest
+from tsloom.lake.manifest import MANIFEST
 from tsloom.training.progress import Progress
 from tsloom_pipeline.code_version import code_version
 from tsloom_pipeline.config import Config
-from tsloom_pipeline.metrics import Point, headline_points, output_points, safe_key, training_points
+from tsloom_pipeline.metrics import headline_points, output_points, training_points
 from tsloom_pipeline.plan import Step
 from tsloom_pipeline.presets import to_yaml
+from tsloom_pipeline.records import run_identity
+from tsloom_pipeline.run_log import IDENTITY, RunLog, code_tags, output_tags
 from tsloom_pipeline.runner import StageError
 from tsloom_pipeline.store import Store, without_password
-from tsloom_tasks.generate import CARD
 from tsloom_tasks.stage import flatten
 
-_IDENTITY = "tsloom.identity"
 _RETRY_SECONDS = 30
-_KEY_LENGTH, _TAG_LENGTH = 250, 8000  # the most that MLflow takes
 
 
 class Tracker:
@@ -43,19 +40,16 @@ class Tracker:
     ) -> None:
         self.store, self._warn = store, warn
         self.client, self.experiment_id = store.open()
-        self._retry_at = 0.0
-        self._last_steps: dict[str, dict[str, int]] = {}  # by run id, then metric
+        self._log = RunLog(self.client, self.experiment_id)
+        self._retry_at = 0.0  # 0 while MLflow answers
+        self._owed: dict[str, tuple[Step, Published]] = {}  # finished, and not yet in MLflow
         self._open: set[str] = set()
         self._paths = {step.stage.name: str(step.folder) for step in plan}
-        self._identity = digest([lake_id, *((s.stage.key, s.generation) for s in plan)])
-
-        parent = self._find(_IDENTITY, self._identity)
-        self.run_id: str = parent[0].info.run_id if parent else self._create_parent(name, config)
-        children = self._find("mlflow.parentRunId", self.run_id)
-        self._children = {run.data.tags.get("tsloom.stage"): run.info.run_id for run in children}
-        self._complete = {
-            r.info.run_id for r in [*parent, *children] if r.info.status == "FINISHED"
-        }
+        try:
+            self._open_parent(run_identity(lake_id, plan), name, config)
+        except Exception as error:
+            shown, reason = without_password(store.uri), store.describe(error)
+            raise InputError(f"Cannot start a run in MLflow at {shown}: {reason}.") from error
         for step in plan:
             if step.cached:
                 self.finished(step, step.cached)
@@ -64,38 +58,21 @@ class Tracker:
     def url(self) -> str:
         return self.store.link(self.experiment_id, self.run_id)
 
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._retry_at)
+
     def started(self, step: Step) -> None:
-        with self._tolerant():
-            self._complete.discard(self._child(step))  # its files were deleted, and are made again
+        # A run that is complete is opened again when its files were lost, and are made again.
+        self._try(lambda: self._complete.discard(self._child(step)))
 
     def advanced(self, step: Step, done: int, total: int, training: Progress) -> None:
-        if training.history and time.monotonic() > self._retry_at:
-            with self._tolerant():
-                self._log_points(self._child(step), training_points(training))
+        if training.history:
+            self._try(lambda: self._log.points(self._child(step), training_points(training)))
 
     def finished(self, step: Step, output: Published) -> None:
-        if self._children.get(step.stage.name) in self._complete:
-            return
-        with self._tolerant():
-            run_id, manifest = self._child(step), output.manifest
-            self._log_points(run_id, output_points(output))
-            self._log_points(self.run_id, headline_points(output))
-            tags = {
-                f"tsloom.input.{safe_key(*role.split('/'))}"[:_KEY_LENGTH]: value
-                for role, value in manifest.inputs.items()
-            }
-            tags |= {"tsloom.fingerprint": manifest.fingerprint} | _code_tags(manifest.code)
-            if manifest.kind == "generate":  # MLflow shows this on the run's first page
-                tags["mlflow.note.content"] = (
-                    (output.folder / CARD).read_bytes().decode()[:_TAG_LENGTH]
-                )
-            self._log_text(run_id, tags=tags)
-            # Shards stay in the lake. The manifest identifies them, by checksum.
-            names = [file.name for file in manifest.files if file.rows is None]
-            self._log_files(run_id, output, [MANIFEST, *names])
-            if manifest.kind == "report":
-                self._log_files(self.run_id, output, names)
-            self._end(run_id, "FINISHED")
+        self._owed[step.stage.name] = step, output
+        self._try(lambda: None)
 
     @contextmanager
     def closing(self) -> Iterator[None]:
@@ -103,50 +80,57 @@ class Tracker:
         try:
             yield
         except StageError as error:
-            self._close("FAILED", error.step)
+            self.close("FAILED", error.step)
             raise
         except BaseException:
-            self._close("KILLED")
+            self.close("KILLED")
             raise
-        self._close("FINISHED")
+        self.close("FINISHED")
 
-    def _close(self, status: str, failed: Step | None = None) -> None:
-        with self._tolerant():
-            culprit = failed and self._children.get(failed.stage.name)
-            for run_id in list(self._open - {self.run_id}):
-                self._end(run_id, "FAILED" if run_id == culprit else "KILLED")
-            if self.run_id in self._open or self.run_id not in self._complete:
-                self._end(self.run_id, status)
+    def close(self, status: str | None, failed: Step | None = None) -> None:
+        """With no status, the parent keeps the one that it had, unless that is RUNNING."""
+        status = status or self._earlier_status.replace("RUNNING", "KILLED")
+        self._try(partial(self._end_all, status, failed), now=True)
+        if self.is_behind:
+            self._warn("MLflow lacks part of this run. Once it is back, `tsloom sync` fills it in.")
 
-    @contextmanager
-    def _tolerant(self) -> Iterator[None]:
+    def _try(self, update: Callable[[], object], now: bool = False) -> None:
         """The lake is the truth, so trouble with its mirror must not stop the work."""
+        if time.monotonic() < self._retry_at and not now:
+            return
         try:
-            yield
+            if self.is_behind:  # a run may have been created whose answer was lost
+                self._find_children()
+            for name, (step, output) in list(self._owed.items()):
+                self._log_output(step, output)
+                del self._owed[name]
+            update()
+            self._retry_at = 0.0
         except Exception as error:
-            if not self._retry_at:
+            if not self.is_behind:
                 self._warn(
-                    f"MLflow missed an update ({str(error).splitlines()[0][:160]}). The work goes "
-                    "on; run the same command again to fill it in."
+                    f"MLflow missed an update ({self.store.describe(error)}). The work goes on."
                 )
             self._retry_at = time.monotonic() + _RETRY_SECONDS
 
-    def _find(self, tag: str, value: str) -> list[Any]:
-        found = self.client.search_runs(
-            [self.experiment_id], f"tags.`{tag}` = '{value}'", max_results=50_000
-        )
-        return list(found)
+    def _open_parent(self, identity: str, name: str, config: Config) -> None:
+        tags = {IDENTITY: identity} | code_tags(code_version())
+        found = self._log.find(IDENTITY, identity)
+        run = found[0] if found else self.client.create_run(self.experiment_id, None, tags, name)
+        self.run_id: str = run.info.run_id
+        self._earlier_status: str = run.info.status
+        if not run.data.params:  # also after a driver that died at this very point
+            shown = replace(config.mlflow, tracking_uri=without_password(self.store.uri))
+            config = replace(config, mlflow=shown)
+            self.client.log_text(self.run_id, to_yaml(config), "config.yaml")
+            self._log.text(self.run_id, params=flatten(asdict(config)))
+        self._find_children()
 
-    def _create_parent(self, name: str, config: Config) -> str:
-        tags = {_IDENTITY: self._identity} | _code_tags(code_version())
-        run_id: str = self.client.create_run(
-            self.experiment_id, tags=tags, run_name=name
-        ).info.run_id
-        shown = replace(config.mlflow, tracking_uri=without_password(self.store.uri))
-        config = replace(config, mlflow=shown)
-        self._log_text(run_id, params=flatten(asdict(config)))
-        self.client.log_text(run_id, to_yaml(config), "config.yaml")
-        return run_id
+    def _find_children(self) -> None:
+        runs = self._log.find("mlflow.parentRunId", self.run_id)
+        self._children = {run.data.tags.get("tsloom.stage"): run.info.run_id for run in runs}
+        self._complete = {run.info.run_id for run in runs if run.info.status == "FINISHED"}
+        self._running = {run.info.run_id for run in runs if run.info.status == "RUNNING"}
 
     def _child(self, step: Step) -> str:
         stage = step.stage
@@ -163,75 +147,35 @@ class Tracker:
             self._children[stage.name] = run.info.run_id
         run_id: str = self._children[stage.name]
         if run_id not in self._open:
-            self._log_text(run_id, params=stage.settings)
-            self._log_datasets(run_id, step)
+            self._log.text(run_id, params=stage.settings)
+            self._log.datasets(run_id, stage, self._paths)
         for opened in {run_id, self.run_id} - self._open:
             self.client.update_run(opened, status="RUNNING")
             self._open.add(opened)
         return run_id
 
+    def _log_output(self, step: Step, output: Published) -> None:
+        if self._children.get(step.stage.name) in self._complete:
+            return
+        run_id, manifest = self._child(step), output.manifest
+        self._log.points(run_id, output_points(output))
+        self._log.points(self.run_id, headline_points(output))
+        self._log.text(run_id, tags=output_tags(output))
+        # Shards stay in the lake. The manifest identifies them, by checksum.
+        names = [file.name for file in manifest.files if file.rows is None]
+        self._log.files(run_id, output.folder, [MANIFEST, *names])
+        if manifest.kind == "report":
+            self._log.files(self.run_id, output.folder, names)
+        self._end(run_id, "FINISHED")
+
+    def _end_all(self, status: str, failed: Step | None) -> None:
+        culprit = failed and self._child(failed)
+        for run_id in (self._open | self._running) - {self.run_id}:
+            self._end(run_id, "FAILED" if run_id == culprit else "KILLED")
+        if self.run_id in self._open or self._earlier_status not in ("FINISHED", status):
+            self._end(self.run_id, status)
+
     def _end(self, run_id: str, status: str) -> None:
         self.client.set_terminated(run_id, status)
         self._open.discard(run_id)
-
-    def _log_points(self, run_id: str, points: Iterable[Point]) -> None:
-        from mlflow.entities import Metric
-
-        # Popped, so that a failure below makes the next call ask MLflow what it really has.
-        last = self._last_steps.pop(run_id, None)
-        if last is None:
-            logged = self.client.get_run(run_id).data.to_proto().metrics
-            last = {metric.key: metric.step for metric in logged}
-        now = int(time.time() * 1000)
-        fresh = [
-            Metric(key, value, now, step) for key, step, value in points if step > last.get(key, -1)
-        ]
-        fresh.sort(key=lambda metric: metric.step)
-        if fresh:
-            self.client.log_batch(run_id, metrics=fresh)
-        self._last_steps[run_id] = last | {metric.key: metric.step for metric in fresh}
-
-    def _log_text(
-        self, run_id: str, params: Mapping[str, Any] = {}, tags: Mapping[str, str] = {}
-    ) -> None:
-        from mlflow.entities import Param, RunTag
-
-        self.client.log_batch(
-            run_id,
-            params=[
-                Param(".".join(map(safe_key, key.split("."))), _text(value))
-                for key, value in params.items()
-            ],
-            tags=[RunTag(key, value) for key, value in tags.items()],
-        )
-
-    def _log_datasets(self, run_id: str, step: Step) -> None:
-        from mlflow.entities import Dataset, DatasetInput, InputTag
-
-        used = [
-            DatasetInput(
-                Dataset(data.name, data.key, "local", json.dumps({"uri": self._paths[data.name]})),
-                [InputTag("mlflow.data.context", role)],
-            )
-            for role, data in step.stage.inputs.items()
-            if data.kind == "generate"
-        ]
-        if used:
-            self.client.log_inputs(run_id, used)
-
-    def _log_files(self, run_id: str, output: Published, names: Sequence[str]) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            for name in names:
-                copy = Path(scratch, name)
-                copy.parent.mkdir(exist_ok=True)
-                copy.write_bytes((output.folder / name).read_bytes())
-            self.client.log_artifacts(run_id, scratch)
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _code_tags(code: Mapping[str, str]) -> dict[str, str]:
-    tags = {f"tsloom.code.{name}": version for name, version in code.items()}
-    return tags | ({"mlflow.source.git.commit": code["commit"]} if "commit" in code else {})
+        self._running.discard(run_id)

@@ -1,0 +1,89 @@
+"""`tsloom doctor`: every check that a run makes first, and no work."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import typer
+
+from tsloom.errors import InputError
+from tsloom_pipeline.options import (
+    DEFAULT_LAKE,
+    AnyAddress,
+    AsJson,
+    LakeUri,
+    OptionalSource,
+    Overrides,
+    is_jobs_url,
+    with_default_source,
+)
+
+if TYPE_CHECKING:
+    from tsloom.lake.storage import Location
+    from tsloom_pipeline.config import Config
+    from tsloom_pipeline.doctor import Check
+
+
+def doctor(
+    context: typer.Context,
+    source: OptionalSource = None,
+    overrides: Overrides = None,
+    lake: LakeUri = DEFAULT_LAKE,
+    address: AnyAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check that a run can work: lake, MLflow, versions, workers and disk, on every node."""
+    from tsloom.lake.storage import Location
+    from tsloom_pipeline import terminal
+    from tsloom_pipeline.doctor import FAILED, OK, WARNING
+    from tsloom_pipeline.presets import load_config
+
+    source, overrides = with_default_source(source or "quickstart", overrides, "quickstart")
+    if address and is_jobs_url(address):
+        from tsloom_pipeline.jobs.command import run_as_job
+
+        run_as_job(context, "doctor", source, overrides, lake, address, ["--json"] * as_json)
+        return
+    checks = list(_examine(load_config(source, overrides), Location.of(lake), address))
+    checks.sort(key=lambda check: check.name)
+    failures = sum(check.status == FAILED for check in checks)
+    if as_json:
+        print(json.dumps({"ok": not failures, "checks": list(map(asdict, checks))}, indent=2))
+    else:
+        for check in checks:
+            style = {OK: None, WARNING: "yellow", FAILED: "red"}[check.status]
+            terminal.out.print(f"{check.status:<8} {check.name:<9} {check.message}", style=style)
+    if failures:
+        raise InputError(f"{failures} of {len(checks)} checks failed. Each names its mend.")
+
+
+def _examine(config: "Config", lake: "Location", address: str | None) -> Iterator["Check"]:
+    from tsloom_pipeline import doctor
+    from tsloom_pipeline.claims import Claim
+    from tsloom_pipeline.pipeline import plan_pipeline
+    from tsloom_pipeline.plan import RUN, Selection, Step
+    from tsloom_pipeline.store import Store, without_password
+    from tsloom_tasks.cluster import connect
+
+    store = Store.locate(config.mlflow, lake)
+    yield doctor.attempt(
+        "mlflow", store.check, f"The driver logs to {without_password(store.uri)}."
+    )
+    writable = doctor.attempt("lake", Claim(lake, "").check_writable, f"The driver writes {lake}.")
+    yield writable
+    plan: list[Step] = []
+    if writable.status == doctor.OK:
+        yield doctor.attempt(
+            "config",
+            lambda: plan.extend(plan_pipeline(config, lake, Selection())),
+            "Its priors can be drawn from, and its files read.",
+        )
+        yield doctor.check_disk(lake, [step for step in plan if step.action == RUN])
+    try:
+        with connect(address, []):
+            yield from doctor.check_workers(plan, config.cluster)
+            if writable.status == doctor.OK:
+                yield from doctor.check_nodes(lake, store, plan)
+    except InputError as error:
+        yield doctor.Check("ray", doctor.FAILED, str(error))

@@ -1,0 +1,66 @@
+"""How the command ends: signals, errors and exit codes."""
+
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+
+from tsloom.credentials import scrub
+from tsloom.errors import InputError, TsloomError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Interrupted(BaseException):
+    """Not a KeyboardInterrupt, which typer and Ray each handle in their own way."""
+
+    message = "Stopped. Run the same command again to go on from here."
+
+
+class JobError(TsloomError):
+    """A job ended badly. Its exit code becomes the submitter's."""
+
+    def __init__(self, message: str, exit_code: int, is_in_log: bool) -> None:
+        super().__init__(message)
+        self.exit_code, self.is_in_log = exit_code, is_in_log
+
+
+def run_command(command: Callable[[], object], clean_up: Callable[[], None] = lambda: None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
+        sys.stdout.reconfigure(encoding="utf-8")  # a bare locale, as under cron
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    try:
+        command()
+        return
+    except InputError as error:
+        code, message = 2, f"Error: {error}"
+    except JobError as error:
+        code, message = error.exit_code, "" if error.is_in_log else f"Error: {error}"
+    except TsloomError as error:
+        cause = error.__cause__
+        is_bug = cause and not isinstance(cause, TsloomError)
+        trace = traceback.format_exception(cause.__cause__ or cause) if cause and is_bug else []
+        code, message = 1, "".join([*trace, f"Error: {error}"])
+    except Interrupted as stop:
+        code, message = 128 + stop.args[0], stop.message
+    except Exception as error:
+        code, message = 1, "".join(traceback.format_exception(error)).rstrip()
+    finally:
+        clean_up()
+    try:
+        if message:
+            print(scrub(message, *sys.argv), file=sys.stderr)
+        sys.stdout.flush()
+    finally:  # also when the log is on the disk that is full
+        # A stage's thread may still be inside Ray, where it would crash the interpreter's shutdown.
+        os._exit(code)
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(other, signal.SIG_IGN)
+    raise Interrupted(number)

@@ -1,0 +1,1 @@
+"""Running a command as a job, through the Ray Jobs API."""

@@ -1,0 +1,109 @@
+"""The folder that a job is shipped as: tsloom's code, the resolved config and the user's files."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rich.filesize import decimal
+
+import tsloom
+import tsloom_pipeline
+import tsloom_tasks
+from tsloom.credentials import has_credentials
+from tsloom.errors import InputError
+from tsloom.lake.storage import Location
+from tsloom_pipeline.arms import arms_of, studies_of
+from tsloom_pipeline.code_version import SHIPPED_COMMIT, code_version
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.data_files import SHIPPED_FILES, local_file, shipped_name
+from tsloom_pipeline.jobs import start
+from tsloom_pipeline.presets import presets, to_yaml
+from tsloom_pipeline.store import IN_JOB, Store
+from tsloom_pipeline.terminal import warn
+
+ENTRY_POINT = "exec python3 start.py"  # exec, so that a stop signal reaches the driver
+_MOST_FILE_BYTES = 90 * 10**6  # Ray's head takes an upload of 100 MB
+
+
+def write_bundle(
+    folder: Path,
+    command: str,
+    name: str,
+    config: Config,
+    lake: str,
+    lake_is_given: bool,
+    flags: Sequence[str],
+) -> None:
+    """Where the submitter names no lake or MLflow, the head's own variables come first."""
+    root = Location.of(lake)
+    store = Store.locate(config.mlflow, root)
+    for uri, variables in ((root.root, "AWS_*"), (store.uri, "MLFLOW_TRACKING_*")):
+        if has_credentials(uri):
+            raise InputError(
+                f"{uri} holds a credential, and Ray stores and shows all that a job is sent. "
+                f"Take it out, and set the {variables} variables where Ray runs."
+            )
+    defaults = {"TSLOOM_LAKE": root.root}
+    if config.mlflow.tracking_uri:
+        config = replace(config, mlflow=replace(config.mlflow, tracking_uri=store.uri))
+    elif os.environ.get("MLFLOW_TRACKING_URI"):
+        defaults["MLFLOW_TRACKING_URI"] = store.uri
+
+    _copy_code(folder)
+    source = Path("config", f"{name}.yaml")
+    (folder / source).parent.mkdir()
+    (folder / source).write_text(to_yaml(config), encoding="utf-8")
+    arguments = [command, str(source), "--address=auto", *flags]
+    arguments += [f"--lake={root.root}"] * lake_is_given
+    environment = {
+        IN_JOB: "1",
+        SHIPPED_COMMIT: code_version().get("commit", ""),
+        SHIPPED_FILES: json.dumps(dict(_copy_files(folder, config))),
+        "TSLOOM_WEBHOOK": "",  # the submitter calls it, also when the cluster is down
+    }
+    job = {"arguments": arguments, "defaults": defaults, "environment": environment}
+    (folder / start.JOB).write_text(json.dumps(job))
+
+
+def _copy_code(folder: Path) -> None:
+    """From wherever it was imported, so a checkout and an installed wheel ship alike."""
+    for package in (tsloom, tsloom_tasks, tsloom_pipeline):
+        source = Path(package.__path__[0])
+        shutil.copytree(source, folder / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+    shipped = folder / "tsloom_pipeline" / "configs"
+    shipped.mkdir(exist_ok=True)
+    for preset in presets().values():
+        shutil.copyfile(preset, shipped / preset.name)
+    shutil.copyfile(start.__file__, folder / "start.py")
+
+
+def _copy_files(folder: Path, config: Config) -> Iterator[tuple[str, str]]:
+    """A file that is not on this machine is looked for on the head."""
+    arms = [
+        arm for name, study in studies_of(config).items() for arm in arms_of(config, name, study)
+    ]
+    named = {
+        shipped_name(name, one.data_dir): file
+        for one in [arm.config for arm in arms] or [config]
+        for name in (*one.evaluate.files, *one.evaluate.benchmarks)
+        if (file := local_file(name, one.data_dir))
+    }
+    copies: dict[Path, Path] = {}
+    room = _MOST_FILE_BYTES
+    for name, file in named.items():
+        if file not in copies and (size := file.stat().st_size) > room:
+            warn(f"{file} ({decimal(size)}) is too large to ship. The head must have it there.")
+            yield name, str(file)
+            continue
+        if file not in copies:
+            copies[file] = Path("files", str(len(copies)), file.name)
+            (folder / copies[file]).parent.mkdir(parents=True)
+            try:
+                shutil.copyfile(file, folder / copies[file])
+            except OSError as error:
+                raise InputError(f"Cannot ship {file}: {error.strerror}.") from error
+            room -= size
+        yield name, str(copies[file])

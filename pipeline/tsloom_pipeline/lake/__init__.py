@@ -1,0 +1,1 @@
+"""Looking after a lake: `tsloom lake ls`, `verify` and `gc`."""

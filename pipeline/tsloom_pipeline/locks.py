@@ -1,0 +1,122 @@
+"""Locks in the lake. None outlives its holder: a file lock dies with it, and a lease runs out."""
+
+import os
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
+
+import filelock
+import psutil
+
+from tsloom.lake.manifest import digest
+from tsloom.lake.storage import Location
+
+LEASE = timedelta(seconds=90)
+_RENEW_SECONDS = 10
+
+
+@contextmanager
+def exclusive(lock: Location, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
+    with _file_lock(lock, waiting) if lock.is_local else _lease(lock, waiting):
+        yield
+
+
+def is_held(lock: Location) -> bool:
+    if not lock.is_local:
+        return bool(_holders(lock, now=datetime.now(UTC) - LEASE))  # allows for this clock's error
+    if not lock.exists():
+        return False
+    try:
+        with filelock.FileLock(lock.path, blocking=False):
+            return False
+    except (filelock.Timeout, PermissionError):
+        return True
+    except OSError:  # a read-only file system, where nothing runs
+        return False
+
+
+@contextmanager
+def _file_lock(lock: Location, waiting: Callable[[], None]) -> Iterator[None]:
+    Path(lock.path).parent.mkdir(parents=True, exist_ok=True)
+    held = filelock.FileLock(lock.path)
+    try:
+        held.acquire(blocking=False)
+    except filelock.Timeout:
+        waiting()
+        held.acquire()
+    try:
+        yield
+    finally:
+        held.release()
+
+
+@contextmanager
+def _lease(lock: Location, waiting: Callable[[], None]) -> Iterator[None]:
+    """An object store has no locks. Each contender writes a ticket, and then lists them all.
+
+    A listing shows every earlier write, so two cannot each find themselves alone.
+    """
+    name = f"{_machine()}-{os.getpid()}-{uuid.uuid4().hex}"
+    ticket, released, told = lock / name, threading.Event(), False
+
+    def renew() -> None:
+        while not released.wait(_RENEW_SECONDS):
+            with suppress(OSError):
+                ticket.write_bytes(b"held")
+
+    renewal = threading.Thread(target=renew, name="lease", daemon=True)
+    try:
+        while True:
+            ticket.write_bytes(b"held")
+            if _holders(lock, now=None, own=name) == {name}:
+                break
+            ticket.remove()
+            if not told:
+                told = True
+                waiting()
+            time.sleep(random.SystemRandom().uniform(0.5, 3))  # or two would collide for ever
+        renewal.start()
+        yield
+    finally:
+        released.set()
+        if renewal.is_alive():
+            renewal.join()
+        with suppress(OSError):
+            ticket.remove()
+
+
+def _holders(lock: Location, now: datetime | None, own: str = "") -> set[str]:
+    """A contender takes the time from its own ticket, so that only the store's clock counts."""
+    tickets = lock.files()
+    if now is None:
+        if own not in tickets:
+            return set()
+        now = tickets[own].modified
+    live = {name for name in tickets if now - tickets[name].modified < LEASE and not _died(name)}
+    if own:
+        for name in tickets.keys() - live:
+            with suppress(OSError):
+                (lock / name).remove()
+    return live
+
+
+def _died(ticket: str) -> bool:
+    """Known at once for a process of this machine, which spares a rerun the wait."""
+    machine, process, *_ = [*ticket.split("-"), ""]
+    return machine == _machine() and not psutil.pid_exists(int(process))
+
+
+@cache
+def _machine() -> str:
+    """Equal where a process id means the same: not across containers that share a host name."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        return digest([boot, str(Path("/proc/self/ns/pid").readlink())])
+    except OSError:
+        return uuid.uuid4().hex

@@ -1,0 +1,1 @@
+"""One night of pretraining, and the champion that the nights keep."""

@@ -1,0 +1,74 @@
+"""The files that the nights keep beside their ledger: the held-out suite, and each one's model."""
+
+from tsloom.errors import DamagedFileError
+from tsloom.lake.layout import Published
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+from tsloom.series.streams import Stream
+from tsloom_pipeline import terminal
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.lake.garbage import remove_stages
+from tsloom_pipeline.nightly.ledger import Ledger, Night
+from tsloom_tasks.pretrain import MODEL_FILES
+
+
+def pinned_suite(ledger: Ledger, label: str, config: Config) -> FileRecord:
+    """Drawn from the prior of the first night that names it. No later config changes it."""
+    from tsloom.lake.shards import rebuild_shard, shard_name
+
+    folder, pinned = ledger.suite_folder(label), ledger.suites.get(label)
+    if pinned and not (problem := pinned.problem(folder)):
+        return pinned
+    stream = Stream(config.data.mixture(), config.train.context + 1, config.test_seed, "promotion")
+    name = pinned.name if pinned else shard_name(0, config.nightly.suite_series)
+    drawn = rebuild_shard(folder, stream, name)
+    if pinned and drawn != pinned:
+        (folder / name).remove()
+        raise DamagedFileError(
+            f"{folder / name} {problem}, and today's config draws other series. "
+            "Give nightly.suite a new name to draw a new suite."
+        )
+    if pinned:
+        terminal.warn(f"{folder / name} {problem}. It has been rebuilt.")
+    ledger.suites[label] = drawn
+    return drawn
+
+
+def keep_model(ledger: Ledger, night: Night, training: Published) -> list[FileRecord]:
+    """A copy, so that no rerun of the stage can change a champion."""
+    return [
+        FileRecord.write(ledger.folder / night.name, file.name, file.read(training.folder))
+        for file in training.manifest.files
+        if file.name in MODEL_FILES
+    ]
+
+
+def checked_model(ledger: Ledger, night: Night) -> Location:
+    folder = ledger.folder / night.name
+    for file in night.files:
+        if problem := file.problem(folder):
+            raise DamagedFileError(f"{folder / file.name} {problem}. {ledger.model_mend(night)}")
+    return ledger.model_folder(night)
+
+
+def expire(ledger: Ledger, keep: int, tonight: Night) -> None:
+    """Beside the newest nights, the champion stays, and so does the one to roll back to.
+
+    A night that never finished does not count, so that failures cannot push good nights out.
+    """
+    decided = sorted(night.date for night in ledger.nights if night.is_decided)
+    by_date = sorted(ledger.nights, key=lambda night: night.date)
+    newest = [night.name for night in by_date if night.is_decided][-keep:]
+    spared = {tonight.name, *newest, *ledger.champions[-2:]}
+    for night in ledger.kept():
+        if night.name not in spared and (night.is_decided or night.date < decided[-keep:][0]):
+            night.expired = True
+    ledger.save()
+    # Every night that still has a folder or stages, in case an earlier removal was cut short.
+    gone = [night for night in ledger.nights if night.expired and night.stages]
+    if gone:
+        remove_stages(ledger.lake, [(kind, key) for night in gone for kind, key in night.stages])
+        for night in gone:
+            (ledger.folder / night.name).remove()
+            night.stages = []
+        ledger.save()

@@ -1,0 +1,147 @@
+"""One night's work: fresh series, a training, a paired comparison, and perhaps a new champion."""
+
+import datetime
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tsloom.errors import InputError
+from tsloom.lake.manifest import digest
+from tsloom.lake.storage import Location
+from tsloom.seeds import generator
+from tsloom.settings import stored
+from tsloom_pipeline import terminal
+from tsloom_pipeline.arms import studies_of
+from tsloom_pipeline.claims import Claim
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.experiments import MAIN_TRAINING, main_training
+from tsloom_pipeline.locks import exclusive
+from tsloom_pipeline.nightly.holdings import checked_model, expire, keep_model, pinned_suite
+from tsloom_pipeline.nightly.ledger import Ledger, Night, ledger_lock
+from tsloom_pipeline.nightly.registry import Registry
+from tsloom_pipeline.nightly.trend import write_trend
+from tsloom_pipeline.pipeline import Outcome, plan_pipeline, run_stages
+from tsloom_pipeline.plan import Selection
+from tsloom_pipeline.stage_names import with_inputs
+from tsloom_pipeline.stages import REPORT, build_stages, report_on
+from tsloom_pipeline.store import Store
+from tsloom_tasks.evaluate_promotion import PROMOTION, EvaluatePromotion, PromotionSpec
+from tsloom_tasks.stage import KINDS, Stage
+
+
+@dataclass(frozen=True)
+class NightOutcome:
+    ledger: Ledger
+    night: Night
+    run: Outcome  # with no stages for a night whose files have expired
+
+
+def night_config(config: Config, date: datetime.date) -> Config:
+    """The date's own series and first weights. The test series stay those of `seed`."""
+    seed = int(generator(config.seed, "night", date.toordinal()).integers(2**48))
+    return replace(config, seed=seed, evaluate=replace(config.evaluate, seed=config.test_seed))
+
+
+def run_night(
+    config: Config,
+    lake: Location,
+    date: datetime.date,
+    name: str = "nightly",
+    selection: Selection = Selection(),  # noqa: B008 (frozen)
+    address: str | None = None,
+) -> NightOutcome:
+    """Repeating a night changes no decision, and finishes whatever it left undone."""
+    if studies_of(config):
+        raise InputError("A night trains one model. Set sweep=null and studies=null.")
+    config, settings = night_config(config, date), config.nightly
+    store = Store.locate(config.mlflow, lake)
+    plan_pipeline(config, lake, Selection())  # a mistake should leave no trace of a night
+    Claim(lake, "").check_writable()
+    notice = f"Waiting for another night of {settings.model} on the same lake."
+    with exclusive(ledger_lock(lake, settings.model), lambda: terminal.err.print(notice)):
+        ledger = Ledger.open(lake, settings.model)
+        registry = Registry(store, ledger)
+        registry.follow_alias()
+        night = _tonight(ledger, config, date)
+        if night.expired:
+            return NightOutcome(ledger, night, Outcome([], {}, {}))
+        stages = _stages(ledger, night, config)
+        for stage in stages:  # an earlier attempt's may differ, and expire with the night too
+            if [stage.kind, stage.key] not in night.stages:
+                night.stages.append([stage.kind, stage.key])
+        ledger.save()
+        run = run_stages(stages, config, lake, f"{name} {night.name}", selection, address)
+        if not night.is_decided and {PROMOTION, REPORT} <= run.outputs.keys():
+            _decide(ledger, night, run, settings.suite)
+        if night.is_decided:
+            expire(ledger, settings.keep, tonight=night)
+            write_trend(ledger)
+            registry.mirror()
+            registry.attach_trend(night)
+    return NightOutcome(ledger, night, run)
+
+
+def _tonight(ledger: Ledger, config: Config, date: datetime.date) -> Night:
+    work = digest([config.nightly.start, *(stage.key for stage in build_stages(config))])
+    on_date = [night for night in ledger.nights if night.date == date.isoformat()]
+    night = next((night for night in on_date if night.config == work), None)
+    if night and night.is_decided:
+        return night
+    if not night:
+        name = date.isoformat() + (f".{len(on_date) + 1}" if on_date else "")
+        night = Night(name, date.isoformat(), work, config.seed, _start(ledger, config))
+        ledger.nights.append(night)
+    elif (start := ledger.night(night.start)) and start.expired:
+        night.start = _start(ledger, config)
+    # An interrupted night goes on with its training, but has to beat today's champion.
+    night.versus = ledger.champion.name if ledger.champion else None
+    night.expired = False
+    return night
+
+
+def _start(ledger: Ledger, config: Config) -> str | None:
+    champion = ledger.champion
+    if champion is None or config.nightly.start == "scratch":
+        return None
+    if (checked_model(ledger, champion) / "config.json").read_json()["model"] != stored(
+        config.model
+    ):
+        terminal.warn("The champion has other model settings, so tonight starts from scratch.")
+        return None
+    return champion.name
+
+
+def _stages(ledger: Ledger, night: Night, config: Config) -> list[Stage[Any]]:
+    def model_of(other: Night | None) -> tuple[str | None, Location | None]:
+        if other is None:
+            return None, None
+        # A decided night's stages are cached, even when the models that they read have expired.
+        folder = ledger.model_folder(other) if night.is_decided else checked_model(ledger, other)
+        return other.fingerprint, folder
+
+    fresh = main_training(config)
+    start, start_folder = model_of(ledger.night(night.start))
+    model = replace(fresh, spec=replace(fresh.spec, start=start), start_folder=start_folder)
+    label = night.suite or config.nightly.suite
+    suite = pinned_suite(ledger, label, config)
+    champion, champion_folder = model_of(ledger.night(night.versus))
+    spec = PromotionSpec(label, suite, champion)
+    promotion = EvaluatePromotion(
+        PROMOTION, spec, {"model": model}, ledger.suite_folder(label), champion_folder
+    )
+    stages = with_inputs([promotion, report_on(config, model)])
+    return sorted(stages, key=lambda stage: KINDS.index(stage.kind))
+
+
+def _decide(ledger: Ledger, night: Night, run: Outcome, suite: str) -> None:
+    training = run.outputs[MAIN_TRAINING]
+    night.scores = dict(run.outputs[PROMOTION].manifest.details["scores"])
+    for line in run.outputs[REPORT].manifest.details["headlines"]:
+        if line["key"] == "skill/seen":
+            night.scores["skill"] = {end: line[end] for end in ("value", "low", "high")}
+    night.files = keep_model(ledger, night, training)
+    night.run, night.fingerprint, night.suite = run.identity, training.manifest.fingerprint, suite
+    high = night.scores.get("ratio", {}).get("high")
+    night.promoted = night.versus is None or (high is not None and high < 1)
+    if night.promoted:
+        ledger.crown(night)
+    ledger.save()

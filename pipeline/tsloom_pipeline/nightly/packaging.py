@@ -1,0 +1,37 @@
+"""A model as an MLflow pyfunc folder: from code and safetensors, with no pickle."""
+
+import shutil
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+
+import tsloom
+from tsloom.lake.manifest import FileRecord
+from tsloom.lake.storage import Location
+
+_LOADER = Path(__file__).with_name("tsloom_pyfunc.py")
+_NEEDS = ("numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
+
+
+def save_pyfunc(folder: Location, files: Sequence[FileRecord], scratch: Path) -> Path:
+    """The library goes with it, so that it loads where tsloom is not installed."""
+    import mlflow.pyfunc
+    from mlflow.models import ModelSignature
+    from mlflow.types import ParamSchema, ParamSpec
+
+    weights, library = scratch / "model", scratch / "tsloom"
+    weights.mkdir()
+    for file in files:
+        (weights / Path(file.name).name).write_bytes(file.read(folder))
+    shutil.copytree(
+        Path(tsloom.__file__).parent, library, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    mlflow.pyfunc.save_model(
+        str(scratch / "package"),
+        loader_module=_LOADER.stem,
+        data_path=str(weights),
+        code_paths=[str(library), str(_LOADER)],
+        signature=ModelSignature(params=ParamSchema([ParamSpec("horizon", "long", 1)])),
+        pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _NEEDS],
+    )
+    return scratch / "package"

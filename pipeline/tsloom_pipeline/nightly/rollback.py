@@ -1,0 +1,47 @@
+"""Giving the title back to an earlier night."""
+
+from tsloom.errors import InputError
+from tsloom.lake.storage import Location
+from tsloom_pipeline import terminal
+from tsloom_pipeline.config import Config
+from tsloom_pipeline.locks import exclusive
+from tsloom_pipeline.nightly.holdings import checked_model
+from tsloom_pipeline.nightly.ledger import Ledger, Night, ledger_lock
+from tsloom_pipeline.nightly.registry import Registry
+from tsloom_pipeline.nightly.trend import write_trend
+from tsloom_pipeline.store import Store
+
+
+def roll_back(config: Config, lake: Location, to: str | None = None) -> Ledger:
+    """To the champion before this one, or to the night or version that `to` names."""
+    name = config.nightly.model
+    if not Ledger(lake, name).file.exists():
+        raise InputError(f"{lake} has no nights of {name}. Check --lake and nightly.model.")
+    notice = "Waiting for the night that is running."
+    with exclusive(ledger_lock(lake, name), lambda: terminal.err.print(notice)):
+        ledger = Ledger.open(lake, name)
+        registry = Registry(Store.locate(config.mlflow, lake), ledger)
+        registry.follow_alias()
+        night = _target(ledger, to)
+        checked_model(ledger, night)
+        if night.name in ledger.champions:  # those after it lose their place in the line
+            del ledger.champions[ledger.champions.index(night.name) :]
+        ledger.crown(night)
+        ledger.save()
+        write_trend(ledger)
+        registry.mirror()
+    return ledger
+
+
+def _target(ledger: Ledger, to: str | None) -> Night:
+    kept = [night for night in ledger.kept() if night.is_decided]
+    if to is None:
+        earlier = [night for name in ledger.champions[:-1] for night in kept if night.name == name]
+        problem = f"{ledger.name} has no earlier champion that is still kept"
+    else:
+        earlier = [night for night in kept if to in (night.name, str(night.version))]
+        problem = f"--to {to} is no night or version that is still kept"
+    if earlier:
+        return earlier[-1]
+    choices = ", ".join(f"{night.name} (version {night.version})" for night in kept)
+    raise InputError(f"{problem}. " + (f"--to takes: {choices}." if kept else "Run a night first."))

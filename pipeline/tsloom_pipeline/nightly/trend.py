@@ -1,0 +1,58 @@
+"""The chart of a model's nights."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from tsloom_pipeline.nightly.ledger import TREND, Ledger, Night
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_PROMOTED, _PASSED_OVER, _CHAMPION = "#0072B2", "#D55E00", "#000000"
+_MOST_LABELS = 12
+
+
+def write_trend(ledger: Ledger) -> None:
+    from tsloom.evaluation.charts import panels, png
+
+    nights = [night for night in ledger.nights if night.is_decided]
+    titles = {
+        "loss": "Scaled MSE on the held-out suite",
+        "ratio": "Over the champion's, paired: promoted when the whole interval is under 1",
+        "skill": "Skill: 0 for the process mean, 1 for Bayes",
+    }
+    shown = [score for score in titles if any(score in night.scores for night in nights)]
+    figure, axes = panels(len(shown), per_row=1, height=2.5)
+    for panel, score in zip(axes, shown, strict=True):
+        _points(panel, nights, score)
+        panel.set_title(titles[score], loc="left", fontsize=10)
+        if score == "ratio":
+            panel.axhline(1, color="#8C8C8C", linestyle=":")
+        ticks = range(len(nights) - 1, -1, -(1 + len(nights) // _MOST_LABELS))
+        labels = [nights[place].name if panel is axes[-1] else "" for place in ticks]
+        panel.set_xticks(ticks, labels, rotation=30, ha="right")
+        panel.set_xlim(-0.5, len(nights) - 0.5)
+    _champion_line(axes[0], nights)
+    champion = ledger.champion
+    figure.suptitle(f"{ledger.name}: the champion is night {champion.name}" if champion else "")
+    (ledger.folder / TREND).write_bytes(png(figure))
+
+
+def _points(panel: "Axes", nights: Sequence[Night], score: str) -> None:
+    for place, night in enumerate(nights):
+        if figure := night.scores.get(score):
+            colour = _PROMOTED if night.promoted else _PASSED_OVER
+            label, marker = ("Promoted", "o") if night.promoted else ("Not promoted", "X")
+            panel.plot([place], [figure["value"]], marker, color=colour, label=label, zorder=3)
+            if figure["low"] is not None and figure["high"] is not None:
+                panel.vlines(place, figure["low"], figure["high"], color=colour, linewidth=1.2)
+
+
+def _champion_line(panel: "Axes", nights: Sequence[Night]) -> None:
+    """Scores on different suites do not compare, so a new suite is marked."""
+    for place, night in enumerate(nights):
+        if met := night.scores.get("champion_loss"):
+            ends, label = (place - 0.5, place + 0.5), "The champion that it met"
+            panel.plot(ends, [met["value"]] * 2, color=_CHAMPION, linewidth=1, label=label)
+        if place and night.suite != nights[place - 1].suite:
+            panel.axvline(place - 0.5, color="#8C8C8C", linestyle="--", label="A new suite")
