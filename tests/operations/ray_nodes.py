@@ -1,0 +1,30 @@
+"""A program: a Ray cluster of one-CPU nodes on loopback, which obeys orders left in a folder."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from ray.cluster_utils import Cluster
+
+orders, logs, dashboard, agent = Path(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:])
+cluster = Cluster()
+cluster.add_node(
+    temp_dir=logs,
+    include_dashboard=True,
+    dashboard_host="127.0.0.1",
+    dashboard_port=dashboard,
+    dashboard_agent_listen_port=agent,
+)
+print(cluster.address, flush=True)
+while True:
+    for order in orders.glob("*.order"):
+        usual = dict(os.environ)
+        os.environ.update(json.loads(order.read_text()))
+        node = cluster.add_node(temp_dir=logs)
+        os.environ.clear()
+        os.environ.update(usual)
+        order.write_text(str(node.all_processes["raylet"][0].process.pid))
+        order.rename(order.with_suffix(".done"))
+    time.sleep(0.1)

@@ -1,0 +1,65 @@
+"""What every recovery has to match, and ways to wait for a moment to strike."""
+
+import json
+import time
+from pathlib import Path
+
+from end_to_end.commands import curve, mlflow_runs
+
+SMALL = Path(__file__).with_name("small.yaml")
+ONE_WORKER = "train.workers=1"
+
+
+def weights(command):
+    return Path(command.json["model"], "model.safetensors").read_bytes()
+
+
+def assert_mlflow_matches(summary, undisturbed):
+    """One run for the pipeline and for each stage, all finished, with each point once."""
+    client, parent, children = mlflow_runs(summary)
+    assert set(children) == {stage["name"] for stage in summary["stages"]}
+    everything = client.search_runs([parent.info.experiment_id])
+    assert len(everything) == 1 + len(children)
+    assert {run.info.status for run in everything} == {"FINISHED"}
+    for run in everything:
+        for key in run.data.metrics:
+            steps = [step for step, _ in curve(client, run, key)]
+            assert len(steps) == len(set(steps)), (run.info.run_name, key)
+    other_client, _, others = mlflow_runs(undisturbed.json)
+    for name, other in others.items():
+        assert set(children[name].data.metrics) == set(other.data.metrics)
+    assert curve(client, children["pretrain-main"], "train_loss") == curve(
+        other_client, others["pretrain-main"], "train_loss"
+    )
+
+
+def assert_recovered(command, undisturbed):
+    assert weights(command) == weights(undisturbed)
+    assert_mlflow_matches(command.json, undisturbed)
+
+
+def checkpoints(folder):
+    return sorted(
+        record.parent for record in folder.glob("data_lake/pretrain/*/*/*/*/checkpoint.json")
+    )
+
+
+def is_published(folder, name):
+    manifests = folder.glob("data_lake/*/*/*/manifest.json")
+    return any(json.loads(file.read_text())["name"] == name for file in manifests)
+
+
+def at(command, moment):
+    """Waits for a moment in a command that is still running."""
+    deadline = time.monotonic() + 400
+    while command.process.poll() is None and not moment():
+        assert time.monotonic() < deadline, command.stderr
+        time.sleep(0.05)
+    assert command.code is None, command.stderr
+    return command
+
+
+def flip(content, place=None):
+    flipped = bytearray(content)
+    flipped[len(content) // 2 if place is None else place] ^= 1
+    return flipped

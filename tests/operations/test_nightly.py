@@ -1,0 +1,194 @@
+"""Nights on real Ray and a real MLflow server. The tests share one lake, and go in order."""
+
+import http.server
+import json
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tsloom as library
+from end_to_end.commands import Command, tsloom
+from end_to_end.environments import environment_with
+from operations.recovery import ONE_WORKER, SMALL, at, weights
+from operations.services import NO_CALLS_HOME
+
+pytestmark = pytest.mark.operations
+
+PREDICT = """
+import json, mlflow.pyfunc, numpy as np, pandas as pd
+model = mlflow.pyfunc.load_model("models:/tsloom@champion")
+values = np.sin(np.arange(120.0)).reshape(2, 2, 30)
+frame = pd.DataFrame({"t": pd.date_range("2027", periods=30), "y": values[0, 0], "x": values[0, 1]})
+tables = model.predict(values, params={"horizon": 3}), model.predict(frame)
+print(json.dumps([table.to_dict("list") for table in tables]))
+"""
+
+
+class Nights:
+    def __init__(self, folder, mlflow):
+        from mlflow import MlflowClient
+
+        self.folder, self.mlflow, self.client = folder, mlflow, MlflowClient(mlflow.url)
+
+    def start(self, *arguments):
+        usual = (SMALL, ONE_WORKER, "data.series=4096", "train.steps=200", "nightly.keep=3")
+        return Command(
+            self.folder,
+            "nightly",
+            *usual,
+            "--json",
+            *arguments,
+            MLFLOW_TRACKING_URI=self.mlflow.url,
+        )
+
+    def run(self, *arguments):
+        return self.start(*arguments).wait()
+
+    @property
+    def champion(self):
+        return int(self.client.get_model_version_by_alias("tsloom", "champion").version)
+
+    @property
+    def versions(self):
+        return sorted(int(v.version) for v in self.client.search_model_versions("name = 'tsloom'"))
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory, mlflow):
+    return Nights(tmp_path_factory.mktemp("nights"), mlflow)
+
+
+@pytest.fixture(scope="module")
+def first(nights):
+    return nights.run("--date=2027-01-01", "train.steps=20")
+
+
+@pytest.fixture(scope="module")
+def second(nights, first):
+    """Overlaps with itself, after an attempt that was stopped."""
+    trainings = lambda: list(nights.folder.glob("data_lake/pretrain/*/*/checkpoints/*"))  # noqa: E731
+    known = len(trainings())
+    stopped = at(nights.start("--date=2027-01-02"), lambda: len(trainings()) > known + 1)
+    stopped.process.terminate()
+    assert stopped.wait().code == 143
+    return [command.wait() for command in [nights.start("--date=2027-01-02") for _ in range(2)]]
+
+
+@pytest.fixture(scope="module")
+def worse(nights, second):
+    """On another prior too, which must not change the suite."""
+    changes = ("nightly.start=scratch", "train.steps=20", "data.prior=paper")
+    return nights.run("--date=2027-01-03", *changes)
+
+
+def decision(command):
+    return tuple(command.json[key] for key in ("registered_model", "version", "promoted", "versus"))
+
+
+def test_the_first_night_becomes_the_champion(nights, first):
+    assert decision(first) == ("tsloom", 1, True, None)
+    assert nights.champion == 1
+    assert first.calls_out == ""
+
+
+def test_a_better_night_trains_on_from_it_and_takes_over_once(nights, first, second):
+    assert {decision(twin) for twin in second} == {("tsloom", 2, True, "2027-01-01")}
+    assert sorted(twin.stages["report"]["status"] for twin in second) == ["cached", "ran"]
+    assert (nights.champion, nights.versions) == (2, [1, 2])
+    night = second[0]
+    assert night.json["scores"]["ratio"]["high"] < 1
+    assert night.json["scores"]["champion_loss"] == first.json["scores"]["loss"]
+    assert night.json["started_from"] == "2027-01-01"
+    assert night.stages["pretrain-main"]["resumed_from_step"] >= 40
+    assert night.stages["generate-train"]["key"] != first.stages["generate-train"]["key"]
+
+
+def test_a_worse_night_is_registered_and_not_promoted(nights, second, worse):
+    assert decision(worse) == ("tsloom", 3, False, "2027-01-02")
+    assert worse.json["scores"]["ratio"]["low"] > 1
+    assert worse.json["scores"]["champion_loss"] == second[0].json["scores"]["loss"]
+    assert (nights.champion, nights.versions) == (2, [1, 2, 3])
+    logged = nights.client.list_artifacts(worse.json["mlflow"]["run_id"])
+    assert "trend.png" in {file.path for file in logged}
+    assert Path(worse.json["trend"]).read_bytes().startswith(b"\x89PNG")
+
+
+def test_repeating_an_earlier_night_changes_nothing(nights, first, worse):
+    again = nights.run("--date=2027-01-01", "train.steps=20")
+    assert {stage["status"] for stage in again.stages.values()} == {"cached"}
+    assert decision(again) == decision(first)
+    assert (nights.champion, nights.versions) == (2, [1, 2, 3])
+
+
+def test_the_champion_predicts_in_a_fresh_process_without_tsloom(nights, second, worse, tmp_path):
+    python = environment_with(None, tmp_path) / "bin/python"
+    variables = NO_CALLS_HOME | {"MLFLOW_TRACKING_URI": nights.mlflow.url}
+    many, one = tsloom(tmp_path, "-c", PREDICT, program=python, **variables).json
+    expected = library.load(second[0].json["model"]).predict(
+        np.sin(np.arange(120.0)).reshape(2, 2, 30), horizon=3
+    )
+    assert (many["series"], many["step"]) == ([0, 0, 0, 1, 1, 1], [1, 2, 3, 1, 2, 3])
+    assert many["mean"] == pytest.approx(expected.mean.ravel(), abs=1e-5)
+    assert many["q90"] == pytest.approx(expected.quantiles[..., -1].ravel(), abs=1e-5)
+    assert one["mean"] == pytest.approx(expected.mean[0, :1], abs=1e-5)
+
+
+def test_a_rollback_holds_and_a_choice_made_in_mlflow_is_followed(nights, worse):
+    assert nights.run("--rollback").json["champion"]["night"] == "2027-01-01"
+    assert decision(nights.run("--date=2027-01-02"))[1] == 2
+    assert nights.champion == 1
+    refused = nights.run("--rollback")
+    assert (refused.code, "--to takes: 2027-01-01 (version 1)" in refused.stderr) == (2, True)
+    assert nights.run("--rollback", "--to=3").json["champion"]["night"] == "2027-01-03"
+    nights.client.set_registered_model_alias("tsloom", "champion", "2")
+    assert nights.run("--date=2027-01-02").json["champion"]["version"] == nights.champion == 2
+
+
+def test_a_failed_night_calls_the_webhook_and_keeps_the_champion(nights, worse):
+    posts = []
+
+    class Hook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        hook = f"--webhook=http://127.0.0.1:{server.server_port}/very-secret-path"
+        assert nights.run("--date=2027-01-02", hook).code == 0
+        failed = nights.run("--date=2027-01-04", "train.learning_rate=1e30", hook)
+        mistaken = nights.run("--date=2027-01-04", "train.stepz=1", hook)
+        server.shutdown()
+    assert (failed.code, mistaken.code, len(posts)) == (1, 2, 2)
+    assert (posts[0]["date"], "non-finite" in posts[0]["text"]) == ("2027-01-04", True)
+    assert "very-secret-path" not in failed.stderr
+    assert (nights.champion, nights.versions) == (2, [1, 2, 3])
+
+
+def test_old_nights_expire_but_never_the_champion(nights, first, second, worse):
+    champion = weights(second[0])
+    last = nights.run(
+        "--date=2027-01-05", "nightly.keep=1", "train.steps=1", "train.learning_rate=0.3"
+    )
+    assert decision(last)[1:3] == (4, False)
+    assert (nights.champion, nights.versions) == (2, [2, 3, 4])  # 3 was champion before it
+    assert not any(Path(stage["path"]).exists() for stage in first.stages.values())
+    assert nights.run("--date=2027-01-01", "train.steps=20").json["stages"] == []
+
+    removed = tsloom(nights.folder, "lake", "gc", "--older-than=0", "--delete", "--json")
+    assert removed.json["garbage"] == []
+    assert weights(second[0]) == champion
+    assert tsloom(nights.folder, "lake", "verify").code == 0
+
+    fresh = f"sqlite:///{nights.folder}/fresh.db"
+    assert tsloom(nights.folder, "sync", f"mlflow.tracking_uri={fresh}").code == 0
+    version = type(nights.client)(fresh).get_model_version_by_alias("tsloom", "champion")
+    assert version.tags["tsloom.night"] == "2027-01-02"
+
+
+def test_another_lake_cannot_take_the_name(nights, first):
+    refused = nights.run("--lake=other")
+    assert (refused.code, "Give nightly.model another name" in refused.stderr) == (2, True)
