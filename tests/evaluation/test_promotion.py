@@ -1,0 +1,28 @@
+from types import SimpleNamespace
+
+import numpy as np
+
+from support import make_dataset
+from tsloom.evaluation.promotion import CHAMPION, promotion_scores, scaled_losses
+
+
+def test_the_loss_averages_to_the_plain_scaled_squared_error(tmp_path):
+    suite = make_dataset(tmp_path, 3000, length=33)
+    persistence = SimpleNamespace(predict=lambda values: SimpleNamespace(mean=values[:, 0, -1:]))
+    targets = np.array([row[0] for row in suite.read(0, 3000)["values"].to_pylist()])
+    plain = (targets[:, -1] - targets[:, -2]) ** 2 / targets.var(axis=1)
+    losses = scaled_losses(persistence, suite, 0, 3000)
+    assert np.corrcoef(losses, plain)[0, 1] > 0.5
+    assert abs(losses.mean() / plain.mean() - 1) < 0.05
+
+
+def test_an_equal_model_is_seldom_promoted_and_a_slightly_better_one_always():
+    random = np.random.default_rng(0)
+
+    def is_promoted(gain):
+        shared = random.exponential(size=500)
+        own, rival = shared * random.uniform(0.9, 1.1, size=(2, 500))
+        return promotion_scores({"moirai": own * gain, CHAMPION: rival})["ratio"].high < 1
+
+    assert 2 <= sum(is_promoted(1.0) for _ in range(400)) <= 20
+    assert all(is_promoted(0.97) for _ in range(20))

@@ -1,0 +1,27 @@
+import pytest
+
+from tsloom.credentials import has_credentials, scrub, without_credentials
+
+
+@pytest.mark.parametrize(
+    ("uri", "shown"),
+    [
+        ("postgresql://me:hunter2@db:5432/runs", "postgresql://me@db:5432/runs"),
+        ("https://me:p@ss/word@mlflow", "https://me@mlflow"),
+        ("s3://KEY:se/cret@bucket/lake?region=eu", "s3://bucket/lake?region=eu"),
+        ("https://host/hook?token=abc&x=1", "https://host/hook?x=1"),
+    ],
+)
+def test_credentials_are_taken_out_of_a_uri(uri, shown):
+    assert (without_credentials(uri), has_credentials(uri)) == (shown, True)
+
+
+@pytest.mark.parametrize("uri", ["http://host:5000/a@b", "s3://bucket/lake", "/data/a:b@c"])
+def test_other_uris_stay(uri):
+    assert not has_credentials(uri)
+
+
+def test_a_secret_is_hidden_wherever_a_message_repeats_it(monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "from-the-environment")
+    message = "long/password was refused, and so was from-the-environment"
+    assert scrub(message, "https://me:long%2Fpassword@host") == "*** was refused, and so was ***"
