@@ -103,7 +103,7 @@ class Store:
         os.environ.update(_IMPATIENT | os.environ | _PRIVATE)
         from mlflow import MlflowClient
 
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it also raises what it logs
         try:
             if not self.database:
                 return self._experiment(MlflowClient(self.uri), artifacts=None)

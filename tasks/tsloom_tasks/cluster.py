@@ -4,15 +4,17 @@ import logging
 import os
 import secrets
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
 
 from tsloom.errors import InputError
+from tsloom_tasks import janitor
 from tsloom_tasks.capacity import Node, check_fits, cpu_count, live_nodes
 from tsloom_tasks.stage import Need
 
@@ -36,7 +38,8 @@ _OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little g
 def connect(address: str | None, needs: Sequence[Need]) -> Iterator[int]:
     """Yields the cluster's CPU count, once every need is known to fit."""
     on_terminate = signal.getsignal(signal.SIGTERM)
-    with _remote(address) if address else _embedded():
+    # Ray prints each worker's death to stdout, which is for results.
+    with redirect_stdout(sys.stderr), _remote(address) if address else _embedded():
         signal.signal(signal.SIGTERM, on_terminate)  # ray.init takes it over
         for need in needs:
             check_fits(need, live_nodes())
@@ -80,7 +83,8 @@ def _embedded() -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )
-            yield
+            with _janitor(_started(spare=ours_before)):
+                yield
         finally:
             _stop_embedded(spare=ours_before)
 
@@ -104,12 +108,26 @@ def _home_without_cloud_probe(stand_in: Path) -> Iterator[None]:
         os.environ["HOME"] = str(home)
 
 
+def _started(spare: set[psutil.Process]) -> set[psutil.Process]:
+    return set(psutil.Process().children(recursive=True)) - spare
+
+
+@contextmanager
+def _janitor(processes: Collection[psutil.Process]) -> Iterator[None]:
+    command = [sys.executable, "-P", janitor.__file__, *(str(one.pid) for one in processes)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watching:
+        try:
+            yield
+        finally:
+            watching.kill()
+
+
 def _stop_embedded(spare: set[psutil.Process]) -> None:
     import ray
 
     on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C would leave processes
     # Listed first: Ray's agents and busy workers outlive their parent, and are then hard to find.
-    started = set(psutil.Process().children(recursive=True)) - spare
+    started = _started(spare)
     try:
         ray.shutdown()
     finally:
