@@ -10,13 +10,20 @@ import tsloom
 from tsloom.evaluation.comparison import compare
 from tsloom.evaluation.losses import read_losses
 from tsloom.evaluation.results import SCHEMA, read_results
+from tsloom.lake.damage import known_damage
 from tsloom.lake.dataset import Dataset
+from tsloom.lake.layout import Published
 from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
+from tsloom.training.checkpoint_records import CheckpointRecord
 from tsloom.training.config import Recipe
 from tsloom.training.loop import train
 from tsloom.training.progress import Progress
+from tsloom_pipeline.nightly.holdings import checked_model
+from tsloom_pipeline.nightly.ledger import Ledger
+from tsloom_pipeline.presets import config_from_yaml
+from tsloom_pipeline.records import run_records
 
 V1 = Path(__file__).with_name("v1")
 V2 = V1.with_name("v2")  # results 2, losses 1, and a model with optional settings
@@ -77,3 +84,29 @@ def test_a_studys_losses_open_and_give_its_stored_results():
 
 def test_a_model_with_split_attention_forecasts_as_it_did():
     np.testing.assert_allclose(quantiles(V2 / "model"), [-0.546374, 0.044329, 0.635032], atol=1e-5)
+
+
+def test_nights_and_run_records_open():
+    lake = Location.of(V1 / "lake")
+    ledger = Ledger.open(lake, "tsloom")
+    assert [night.expired for night in ledger.nights[:4]] == [True, False, False, True]
+    assert (ledger.champion.name, ledger.champion.scores["ratio"]["high"] < 1) == (
+        "2027-01-02",
+        True,
+    )
+    assert tsloom.load(checked_model(ledger, ledger.champion)).context == 32
+    (record,) = run_records(lake)
+    assert (record.identity, record.stages[-1].name) == (ledger.champion.run, "report")
+    assert config_from_yaml(record.config).nightly.keep == 3
+
+
+def test_a_checkpoint_record_with_a_digest_opens():
+    assert CheckpointRecord.read(Location.of(V1 / "digest")).progress.step == 360
+
+
+def test_a_damage_note_opens(tmp_path):
+    folder = Location.of(shutil.copytree(V1 / "data", tmp_path / "data"))
+    shutil.copy(V1 / "damaged.json", folder.path)
+    for name in ("card.md", "certificates.png"):  # the note names the first
+        (folder / name).write_bytes((folder / name).read_bytes()[::-1])
+    assert list(known_damage(Published(folder, Manifest.read(folder)))) == ["card.md"]

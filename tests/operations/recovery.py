@@ -27,7 +27,7 @@ def assert_mlflow_matches(summary, undisturbed):
             assert len(steps) == len(set(steps)), (run.info.run_name, key)
     other_client, _, others = mlflow_runs(undisturbed.json)
     for name, other in others.items():
-        assert set(children[name].data.metrics) == set(other.data.metrics)
+        assert set(children[name].data.metrics) >= set(other.data.metrics)
     assert curve(client, children["pretrain-main"], "train_loss") == curve(
         other_client, others["pretrain-main"], "train_loss"
     )

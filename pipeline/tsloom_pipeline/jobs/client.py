@@ -48,6 +48,7 @@ class Jobs:
         logging.getLogger("ray").setLevel(logging.ERROR)
         logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
         with self._explained():
+            requests.head(address, timeout=10)  # or a missing token would hide a wrong address
             self._client = _Client(address)
 
     def submit(self, folder: Path, title: str) -> str:

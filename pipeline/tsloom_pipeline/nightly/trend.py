@@ -1,7 +1,8 @@
 """The chart of a model's nights."""
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tsloom_pipeline.nightly.ledger import TREND, Ledger, Night
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 _PROMOTED, _PASSED_OVER, _CHAMPION = "#0072B2", "#D55E00", "#000000"
 _MOST_LABELS = 12
+_BESIDE: dict[str, Any] = {"ha": "right", "va": "center", "fontsize": 8}
 
 
 def write_trend(ledger: Ledger) -> None:
@@ -39,12 +41,18 @@ def write_trend(ledger: Ledger) -> None:
 
 
 def _points(panel: "Axes", nights: Sequence[Night], score: str) -> None:
+    """A night that went badly wrong sits at the edge, with its figure, and flattens no other."""
+    worst = max((n.scores["loss"]["value"] for n in nights if n.promoted), default=math.inf)
+    low, high = {"loss": (0, 2 * worst), "ratio": (0, 2), "skill": (-0.5, math.inf)}[score]
     for place, night in enumerate(nights):
         if figure := night.scores.get(score):
             colour = _PROMOTED if night.promoted else _PASSED_OVER
             label, marker = ("Promoted", "o") if night.promoted else ("Not promoted", "X")
-            panel.plot([place], [figure["value"]], marker, color=colour, label=label, zorder=3)
-            if figure["low"] is not None and figure["high"] is not None:
+            shown = min(max(figure["value"], low), high)
+            panel.plot([place], [shown], marker, color=colour, label=label, zorder=3)
+            if shown != figure["value"]:
+                panel.text(place, shown, f"off the scale: {figure['value']:.3g}  ", **_BESIDE)
+            elif figure["low"] is not None and figure["high"] is not None:
                 panel.vlines(place, figure["low"], figure["high"], color=colour, linewidth=1.2)
 
 
