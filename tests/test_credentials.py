@@ -8,6 +8,8 @@ from tsloom.credentials import has_credentials, scrub, without_credentials
     [
         ("postgresql://me:hunter2@db:5432/runs", "postgresql://me@db:5432/runs"),
         ("https://me:p@ss/word@mlflow", "https://me@mlflow"),
+        ("postgresql://me:it's a \"secret@db/runs", "postgresql://me@db/runs"),
+        ("mssql://db/runs?pwd=abc", "mssql://db/runs"),
         ("s3://KEY:se/cret@bucket/lake?region=eu", "s3://bucket/lake?region=eu"),
         ("https://host/hook?token=abc&x=1", "https://host/hook?x=1"),
     ],

@@ -1,5 +1,6 @@
 """Locks in the lake. None outlives its holder: a file lock dies with it, and a lease runs out."""
 
+import math
 import os
 import random
 import threading
@@ -14,17 +15,34 @@ from pathlib import Path
 import filelock
 import psutil
 
+from tsloom.errors import TsloomError
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
 
 LEASE = timedelta(seconds=90)
 _RENEW_SECONDS = 10
+_renewed: dict[Location, float] = {}  # when each ticket that this process holds was last written
 
 
 @contextmanager
 def exclusive(lock: Location, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     with _file_lock(lock, waiting) if lock.is_local else _lease(lock, waiting):
         yield
+
+
+def check_leases() -> None:
+    """Before a write that another holder could lose: after a long outage, there may be one."""
+    for ticket in list(_renewed):
+        if _has_lapsed(ticket):
+            raise TsloomError(
+                f"The lock {ticket.parent} lapsed while the store was out of reach, and another "
+                "run may have taken over. Run the same command to go on."
+            )
+
+
+def _has_lapsed(ticket: Location) -> bool:
+    # The wall clock, which also counts the time that a machine was suspended.
+    return time.time() - _renewed.get(ticket, math.inf) > LEASE.total_seconds() - _RENEW_SECONDS
 
 
 def is_held(lock: Location) -> bool:
@@ -66,9 +84,11 @@ def _lease(lock: Location, waiting: Callable[[], None]) -> Iterator[None]:
     ticket, released, told = lock / name, threading.Event(), False
 
     def renew() -> None:
-        while not released.wait(_RENEW_SECONDS):
+        while not released.wait(_RENEW_SECONDS) and not _has_lapsed(ticket):
             with suppress(OSError):
                 ticket.write_bytes(b"held")
+                if not _has_lapsed(ticket):
+                    _renewed[ticket] = time.time()
 
     renewal = threading.Thread(target=renew, name="lease", daemon=True)
     try:
@@ -81,12 +101,14 @@ def _lease(lock: Location, waiting: Callable[[], None]) -> Iterator[None]:
                 told = True
                 waiting()
             time.sleep(random.SystemRandom().uniform(0.5, 3))  # or two would collide for ever
+        _renewed[ticket] = time.time()
         renewal.start()
         yield
     finally:
         released.set()
         if renewal.is_alive():
             renewal.join()
+        _renewed.pop(ticket, None)
         with suppress(OSError):
             ticket.remove()
 

@@ -1,7 +1,8 @@
 """One run of the pipeline, from a config to published stages and their MLflow runs."""
 
+import sys
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -129,7 +130,7 @@ def run_stages(
     with ExitStack() as stack:
         notice = "Waiting for another run of this pipeline on the same lake."
         stack.enter_context(exclusive(claim.lock, lambda: terminal.err.print(notice)))
-        with exclusive(garbage_lock(lake)):
+        with exclusive(garbage_lock(lake), lambda: terminal.err.print("Waiting for `lake gc`.")):
             plan = make_plan(stages, Lake(lake), selection)  # the other run may have done the work
             work = [step for step in plan if step.action == RUN]
             doctor.enforce([doctor.check_disk(lake, work)], terminal.warn)
@@ -137,6 +138,8 @@ def run_stages(
         bars = stack.enter_context(terminal.Bars(work))
         if work:
             bars.status("Starting Ray")
+            # Ray prints each worker's death to stdout, which is for results.
+            stack.enter_context(redirect_stdout(sys.stderr))
             stack.enter_context(connect(address, []))
             _check_cluster(config, lake, store, work, is_remote=bool(address))
         bars.status("Opening MLflow")

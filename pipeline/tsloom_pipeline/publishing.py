@@ -11,7 +11,7 @@ from tsloom.lake.damage import known_damage, note_damage
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import MANIFEST, FileRecord, Manifest
 from tsloom_pipeline.code_version import code_version
-from tsloom_pipeline.locks import exclusive
+from tsloom_pipeline.locks import check_leases, exclusive
 from tsloom_pipeline.plan import Step
 from tsloom_tasks.stage import Job, Output, Stage
 
@@ -19,7 +19,8 @@ from tsloom_tasks.stage import Job, Output, Stage
 def publish(step: Step, job: Job) -> Published:
     stage = step.stage
     # Different pipelines can share a stage.
-    with exclusive(step.folder.parent / ".lock"):
+    notice = f"Waiting for another run that is making {stage.name}."
+    with exclusive(step.folder.parent / ".lock", lambda: job.warn(notice)):
         # It is to be mended, or another driver finished it while this one waited.
         if (step.folder / MANIFEST).exists():
             found = Published(step.folder, Manifest.read(step.folder))
@@ -42,6 +43,7 @@ def publish(step: Step, job: Job) -> Published:
             finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
             seconds=round(time.monotonic() - began, 2),
         )
+        check_leases()
         manifest.write(step.folder)
     return Published(step.folder, manifest)
 

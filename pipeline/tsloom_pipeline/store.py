@@ -48,7 +48,9 @@ class Store:
 
     @classmethod
     def locate(cls, config: MlflowConfig, lake: Location) -> "Store":
-        uri = config.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+        uri, usual = config.tracking_uri, os.environ.get("MLFLOW_TRACKING_URI", "")
+        if not uri or uri == without_password(usual):  # a recorded one lacks its password
+            uri = usual
         if not uri and not lake.is_local and os.environ.get(IN_JOB):
             raise InputError(
                 f"A job on {lake} needs an MLflow server. Set mlflow.tracking_uri=http://HOST:PORT."
@@ -71,9 +73,11 @@ class Store:
 
     def as_recorded(self, config: Config, lake: Location) -> Config:
         """With this store named, unless it is the one that moves with the lake."""
+        return replace(config, mlflow=replace(config.mlflow, tracking_uri=self.recorded_uri(lake)))
+
+    def recorded_uri(self, lake: Location) -> str | None:
         moves = lake.is_local and self.uri == _default_uri(lake)
-        uri = None if moves else without_password(self.uri)
-        return replace(config, mlflow=replace(config.mlflow, tracking_uri=uri))
+        return None if moves else without_password(self.uri)
 
     def check(self) -> None:
         """Like `open`, but makes no database where there is none yet."""

@@ -11,7 +11,7 @@ from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
 from tsloom_pipeline.claims import Claim
 from tsloom_pipeline.config import MlflowConfig
-from tsloom_pipeline.locks import exclusive
+from tsloom_pipeline.locks import exclusive, is_held
 from tsloom_pipeline.nightly.ledger import Ledger, ledger_lock, ledger_names
 from tsloom_pipeline.nightly.registry import Registry
 from tsloom_pipeline.plan import CACHED, RUN, Step
@@ -94,6 +94,9 @@ def _replay(record: RunRecord, lake: Location, open_tracker: Any) -> str | None:
 
 
 def _sync_registry(lake: Location, name: str, stores: dict[str, Store]) -> Iterator[Synced]:
+    if is_held(ledger_lock(lake, name)):
+        yield Synced(f"models:/{name}", "running", "A night is running, and registers it.")
+        return
     with exclusive(ledger_lock(lake, name)):
         ledger = Ledger.open(lake, name)
         runs = [night.run for night in ledger.nights if night.run in stores]
@@ -102,7 +105,7 @@ def _sync_registry(lake: Location, name: str, stores: dict[str, Store]) -> Itera
         try:
             registry = Registry(stores[runs[-1]], ledger)
             registry.follow_alias()
-            registry.mirror()
+            registry.mirror(as_home=registry.is_home())
         except TsloomError as error:
             yield Synced(f"models:/{name}", "failed", str(error))
         else:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -38,8 +38,9 @@ _OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little g
 def connect(address: str | None, needs: Sequence[Need]) -> Iterator[int]:
     """Yields the cluster's CPU count, once every need is known to fit."""
     on_terminate = signal.getsignal(signal.SIGTERM)
-    # Ray prints each worker's death to stdout, which is for results.
-    with redirect_stdout(sys.stderr), _remote(address) if address else _embedded():
+    # Or a stage's thread that outlives a failed run would have Ray connect again by itself.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
+    with _remote(address) if address else _embedded():
         signal.signal(signal.SIGTERM, on_terminate)  # ray.init takes it over
         for need in needs:
             check_fits(need, live_nodes())

@@ -27,7 +27,8 @@ def assert_mlflow_matches(summary, undisturbed):
             assert len(steps) == len(set(steps)), (run.info.run_name, key)
     other_client, _, others = mlflow_runs(undisturbed.json)
     for name, other in others.items():
-        assert set(children[name].data.metrics) >= set(other.data.metrics)
+        own = {key for key in children[name].data.metrics if "/real/" not in key}  # a test's file
+        assert own == set(other.data.metrics)
     assert curve(client, children["pretrain-main"], "train_loss") == curve(
         other_client, others["pretrain-main"], "train_loss"
     )

@@ -61,9 +61,10 @@ def test_a_killed_generation_task_and_training_workers_are_replaced(undisturbed,
     assert_recovered(run, undisturbed)
 
 
-def test_a_lone_training_worker_is_replaced(undisturbed_alone, tmp_path):
+def test_a_lone_training_worker_and_an_evaluation_task_are_replaced(undisturbed_alone, tmp_path):
     run = at(Command(tmp_path, *RUN_ALONE), lambda: checkpoints(tmp_path))
     kill_one(run, "ray::_train")
+    kill_one(run, "ray::cell_errors")
     assert run.wait().stages["pretrain-main"]["resumed_from_step"] >= 40
     assert_recovered(run, undisturbed_alone)
 

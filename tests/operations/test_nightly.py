@@ -170,11 +170,14 @@ def test_a_failed_night_calls_the_webhook_and_keeps_the_champion(nights, worse):
 
 def test_old_nights_expire_but_never_the_champion(nights, first, second, worse):
     champion = weights(second[0])
+    nights.client.set_registered_model_alias("tsloom", "mine", "1")
     last = nights.run(
         "--date=2027-01-05", "nightly.keep=1", "train.steps=1", "train.learning_rate=0.3"
     )
     assert decision(last)[1:3] == (4, False)
-    assert (nights.champion, nights.versions) == (2, [2, 3, 4])  # 3 was champion before it
+    assert (nights.champion, nights.versions) == (2, [1, 2, 3, 4])  # 3 was champion before it
+    nights.client.delete_registered_model_alias("tsloom", "mine")
+    assert (tsloom(nights.folder, "sync").code, nights.versions) == (0, [2, 3, 4])
     assert not any(Path(stage["path"]).exists() for stage in first.stages.values())
     assert nights.run("--date=2027-01-01", "train.steps=20").json["stages"] == []
 
@@ -187,6 +190,25 @@ def test_old_nights_expire_but_never_the_champion(nights, first, second, worse):
     assert tsloom(nights.folder, "sync", f"mlflow.tracking_uri={fresh}").code == 0
     version = type(nights.client)(fresh).get_model_version_by_alias("tsloom", "champion")
     assert version.tags["tsloom.night"] == "2027-01-02"
+
+
+def test_a_rollback_goes_to_the_store_that_the_nights_use(nights, worse):
+    copy = f"mlflow.tracking_uri=sqlite:///{nights.folder}/fresh.db"
+    refused = tsloom(nights.folder, "nightly", "--rollback", copy)
+    assert (refused.code, f"registered in {nights.mlflow.url}" in refused.stderr) == (2, True)
+    assert tsloom(nights.folder, "nightly", "--rollback", "--to=4").code == 0
+    assert tsloom(nights.folder, "sync", copy).code == 0  # whose stale alias is not followed
+    assert tsloom(nights.folder, "sync").code == 0
+    assert nights.champion == 4
+
+
+def test_an_alias_moved_during_a_night_stands(nights, worse):
+    trainings = set(nights.folder.glob("data_lake/pretrain/*"))
+    night = nights.start("--date=2027-01-06", "nightly.start=scratch")
+    at(night, lambda: set(nights.folder.glob("data_lake/pretrain/*")) - trainings)
+    nights.client.set_registered_model_alias("tsloom", "champion", "3")
+    assert night.wait().json["scores"]["ratio"]["high"] < 1
+    assert (night.json["promoted"], nights.champion) == (False, 3)
 
 
 def test_another_lake_cannot_take_the_name(nights, first):

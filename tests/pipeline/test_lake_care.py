@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tsloom.errors import TsloomError
 from tsloom.lake.damage import known_damage
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, Manifest, digest
@@ -126,3 +127,12 @@ def test_a_lease_has_one_holder_and_a_dead_machines_runs_out(lake):
     for contender in contenders:
         contender.join()
     assert (overlaps, list(Path(lock.path).iterdir())) == ([1, 1, 1], [])
+
+
+def test_a_holder_whose_lease_lapsed_writes_no_ledger(lake, monkeypatch):
+    with locks._lease(lake / "lease", lambda: None):
+        later = time.time() + locks.LEASE.seconds
+        monkeypatch.setattr(time, "time", lambda: later)
+        with pytest.raises(TsloomError, match="lapsed"):
+            Ledger(lake, "tsloom").save()
+    assert not Ledger(lake, "tsloom").file.exists()

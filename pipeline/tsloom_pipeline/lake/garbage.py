@@ -39,7 +39,8 @@ class Usage:
             ledger = Ledger.open(lake, name)
             for night in sorted(ledger.kept(), key=lambda night: night is ledger.champion):
                 user = "champion" if night is ledger.champion else f"night {night.name}"
-                needed |= dict.fromkeys(night.stages, f"{user} of {name}")
+                for kind, key in night.stages:
+                    needed[kind, key] = f"{user} of {name}"
         for record in run_records(lake):
             stages = [(stage.kind, stage.key) for stage in record.stages]
             last_used |= dict.fromkeys(stages, datetime.fromisoformat(record.started))

@@ -16,7 +16,7 @@ from tsloom_pipeline.nightly.ledger import Ledger, ledger_names
 from tsloom_tasks.stage import KINDS
 
 _READERS = 8
-_RUN_AGAIN = "The next `tsloom run` that uses it rebuilds it."
+_RUN_AGAIN = "Repeating the run or the night that made it rebuilds it."
 _SPARE = "Nothing needs it; `tsloom lake gc` removes it."
 
 
@@ -93,7 +93,9 @@ def _nightly_damage(lake: Location, name: str, checked: Verification) -> Iterato
         folder = ledger.folder / night.name
         for file, problem in checked.problems(folder, night.files).items():
             yield Damage(str(folder / file), problem, ledger.model_mend(night))
+    latest = [night.suite for night in ledger.nights if night.suite][-1:]
     for label, suite in ledger.suites.items():
         folder = ledger.suite_folder(label)
         for file, problem in checked.problems(folder, [suite]).items():
-            yield Damage(str(folder / file), problem, "The next `tsloom nightly` rebuilds it.")
+            mend = f"A night with nightly.suite={label} rebuilds it."
+            yield Damage(str(folder / file), problem, mend, label in latest or not latest)

@@ -67,7 +67,11 @@ def expire(ledger: Ledger, keep: int, tonight: Night) -> None:
     # Every night that still has a folder or stages, in case an earlier removal was cut short.
     gone = [night for night in ledger.nights if night.expired and night.stages]
     if gone:
-        remove_stages(ledger.lake, [(kind, key) for night in gone for kind, key in night.stages])
+        try:
+            remove_stages(ledger.lake, [(kind, key) for one in gone for kind, key in one.stages])
+        except (DamagedFileError, OSError) as error:  # no reason to hold up a promotion
+            terminal.warn(f"Old nights are left for the next one to remove. {error}")
+            return
         for night in gone:
             (ledger.folder / night.name).remove()
             night.stages = []

@@ -7,6 +7,7 @@ from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.training.config import MODEL_FOLDER
+from tsloom_pipeline.locks import check_leases
 
 FORMAT_VERSION = 1
 LEDGER, TREND = "nights.json", "trend.png"
@@ -46,6 +47,8 @@ class Ledger:
     champions: list[str] = field(default_factory=list)  # the last one reigns
     suites: dict[str, FileRecord] = field(default_factory=dict)
     aliased: str | None = None  # the night that MLflow's alias was last set to
+    # The MLflow store that `aliased` and the versions are of: `uri`, and when the model was `made`.
+    home: dict[str, Any] | None = None
 
     @classmethod
     def open(cls, lake: Location, name: str) -> "Ledger":
@@ -60,12 +63,15 @@ class Ledger:
                 for night in stored["nights"]
             ]
             suites = {label: FileRecord(**file) for label, file in stored["suites"].items()}
-            return cls(lake, name, nights, stored["champions"], suites, stored["aliased"])
+            return cls(
+                lake, name, nights, stored["champions"], suites, stored["aliased"], stored["home"]
+            )
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedFileError(
-                f"{empty.file} is damaged. Restore it, or start anew under another nightly.model."
+                f"{empty.file} is damaged. Restore it, or move its folder out of the lake and "
+                "start anew under another nightly.model."
             ) from error
 
     def save(self) -> None:
@@ -73,9 +79,11 @@ class Ledger:
             "format_version": FORMAT_VERSION,
             "champions": self.champions,
             "aliased": self.aliased,
+            "home": self.home,
             "suites": {label: asdict(file) for label, file in self.suites.items()},
             "nights": list(map(asdict, self.nights)),
         }
+        check_leases()
         self.file.write_json(content)
 
     @property

@@ -1,10 +1,11 @@
 """One night's work: fresh series, a training, a paired comparison, and perhaps a new champion."""
 
 import datetime
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tsloom.errors import InputError
+from tsloom.errors import InputError, TsloomError
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
 from tsloom.seeds import generator
@@ -41,6 +42,11 @@ def night_config(config: Config, date: datetime.date) -> Config:
     return replace(config, seed=seed, evaluate=replace(config.evaluate, seed=config.test_seed))
 
 
+def check_one_model(config: Config) -> None:
+    if studies_of(config):
+        raise InputError("A night trains one model. Set sweep=null and studies=null.")
+
+
 def run_night(
     config: Config,
     lake: Location,
@@ -50,8 +56,7 @@ def run_night(
     address: str | None = None,
 ) -> NightOutcome:
     """Repeating a night changes no decision, and finishes whatever it left undone."""
-    if studies_of(config):
-        raise InputError("A night trains one model. Set sweep=null and studies=null.")
+    check_one_model(config)
     config, settings = night_config(config, date), config.nightly
     store = Store.locate(config.mlflow, lake)
     plan_pipeline(config, lake, Selection())  # a mistake should leave no trace of a night
@@ -70,6 +75,8 @@ def run_night(
                 night.stages.append([stage.kind, stage.key])
         ledger.save()
         run = run_stages(stages, config, lake, f"{name} {night.name}", selection, address)
+        with suppress(TsloomError):  # an outage must not keep the night from being decided
+            registry.follow_alias()  # it may have been moved during the training
         if not night.is_decided and {PROMOTION, REPORT} <= run.outputs.keys():
             _decide(ledger, night, run, settings.suite)
         if night.is_decided:
@@ -142,6 +149,9 @@ def _decide(ledger: Ledger, night: Night, run: Outcome, suite: str) -> None:
     night.run, night.fingerprint, night.suite = run.identity, training.manifest.fingerprint, suite
     high = night.scores.get("ratio", {}).get("high")
     night.promoted = night.versus is None or (high is not None and high < 1)
+    if night.promoted and ledger.champion is not ledger.night(night.versus):
+        terminal.warn("The champion was changed during the night, and that choice stands.")
+        night.promoted = False
     if night.promoted:
         ledger.crown(night)
     ledger.save()

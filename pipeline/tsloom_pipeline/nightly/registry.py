@@ -27,11 +27,19 @@ class Registry:
         self._log = RunLog(self.client, experiment_id)
         self._lake_id = Claim(ledger.lake, "").lake_id()
 
+    def is_home(self) -> bool:
+        """Whether the nights are registered here. Any other store only holds a copy."""
+        home = self.ledger.home
+        if not home or home["uri"] == self.store.recorded_uri(self.ledger.lake):
+            return True
+        with self._explained():  # a server can have several addresses
+            return bool((model := self._model()) and model.creation_timestamp == home["made"])
+
     def follow_alias(self) -> None:
         """Someone who moves the alias in MLflow has chosen a champion, and is not overruled."""
         with self._explained():
             model = self._model()
-            if not (model and ALIAS in model.aliases):
+            if not (model and ALIAS in model.aliases and self.is_home()):
                 return
             version = self.client.get_model_version(self.name, model.aliases[ALIAS])
         ledger, chosen = self.ledger, self.ledger.night(version.tags.get(_NIGHT))
@@ -46,22 +54,30 @@ class Registry:
         else:
             terminal.warn(f"{moved}, which is no night that the lake keeps. It will be moved back.")
 
-    def mirror(self) -> None:
+    def mirror(self, as_home: bool = True) -> None:
+        """Without `as_home`, the ledger is left as it is."""
         ledger = self.ledger
         with self._explained():
             if not self._model():
                 self.client.create_registered_model(self.name, {_LAKE: self._lake_id})
             versions = self._versions()
             for night in ledger.kept():
-                if night.is_decided:
-                    night.version = versions.get(night.name) or self._register(night)
-            ledger.save()
-            if (champion := ledger.champion) and champion.version:
-                self.client.set_registered_model_alias(self.name, ALIAS, str(champion.version))
-                ledger.aliased = champion.name
+                if night.is_decided and night.name not in versions:
+                    versions[night.name] = self._register(night)
+            if champion := ledger.champion:
+                version = str(versions[champion.name])
+                self.client.set_registered_model_alias(self.name, ALIAS, version)
+            model = self._model()
+            if as_home:
+                for night in ledger.nights:
+                    night.version = versions.get(night.name, night.version)
+                uri = self.store.recorded_uri(ledger.lake)
+                ledger.home = {"uri": uri, "made": model.creation_timestamp}
+                ledger.aliased = champion.name if champion else None
                 ledger.save()
+            in_use = set(map(int, model.aliases.values()))  # by the users' own aliases too
             for night in ledger.nights:
-                if night.expired and night.name in versions:
+                if night.expired and night.name in versions and versions[night.name] not in in_use:
                     self.client.delete_model_version(self.name, str(versions[night.name]))
 
     def attach_trend(self, night: Night) -> None:

@@ -1,9 +1,12 @@
 """Giving the title back to an earlier night."""
 
+import os
+from dataclasses import replace
+
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
 from tsloom_pipeline import terminal
-from tsloom_pipeline.config import Config
+from tsloom_pipeline.config import Config, MlflowConfig
 from tsloom_pipeline.locks import exclusive
 from tsloom_pipeline.nightly.holdings import checked_model
 from tsloom_pipeline.nightly.ledger import Ledger, Night, ledger_lock
@@ -20,7 +23,7 @@ def roll_back(config: Config, lake: Location, to: str | None = None) -> Ledger:
     notice = "Waiting for the night that is running."
     with exclusive(ledger_lock(lake, name), lambda: terminal.err.print(notice)):
         ledger = Ledger.open(lake, name)
-        registry = Registry(Store.locate(config.mlflow, lake), ledger)
+        registry = _home_registry(config.mlflow, ledger)
         registry.follow_alias()
         night = _target(ledger, to)
         checked_model(ledger, night)
@@ -31,6 +34,20 @@ def roll_back(config: Config, lake: Location, to: str | None = None) -> Ledger:
         write_trend(ledger)
         registry.mirror()
     return ledger
+
+
+def _home_registry(config: MlflowConfig, ledger: Ledger) -> Registry:
+    """A rollback in another store would leave the champion that is being served as it is."""
+    home = ledger.home and ledger.home["uri"]
+    if home and not (config.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")):
+        config = replace(config, tracking_uri=home)
+    registry = Registry(Store.locate(config, ledger.lake), ledger)
+    if not registry.is_home():
+        raise InputError(
+            f"The nights of {ledger.name} are registered in {home or 'the store in the lake'}. "
+            "Leave out mlflow.tracking_uri and MLFLOW_TRACKING_URI, or give that store."
+        )
+    return registry
 
 
 def _target(ledger: Ledger, to: str | None) -> Night:

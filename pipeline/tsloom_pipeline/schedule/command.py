@@ -64,11 +64,14 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Write a crontab line, systemd units or a CronJob for `nightly`. Installs nothing."""
+    from tsloom_pipeline.nightly.night import check_one_model
+    from tsloom_pipeline.options import is_jobs_url
     from tsloom_pipeline.presets import load_config
     from tsloom_pipeline.schedule import crontab, kubernetes, output, process, systemd
     from tsloom_pipeline.schedule.expression import Expression
     from tsloom_pipeline.schedule.job import Job
     from tsloom_pipeline.schedule.zones import find_zone
+    from tsloom_pipeline.stages import build_stages
 
     _check_options(kind, env_file, log, image)
     settings = tuple(overrides or ())
@@ -80,6 +83,9 @@ def schedule(
     job = Job(name, Expression.parse(cron), find_zone(time_zone), source, settings, lake, address)
     job.check(kubernetes.PLACE_FOR_SECRETS if in_pod else process.PLACE_FOR_SECRETS)
     config = load_config(source, settings)
+    check_one_model(config)
+    if not (address and is_jobs_url(address)):  # a job's files may be on the head alone
+        build_stages(config)
 
     now = datetime.now(job.zone)
     if in_pod:
