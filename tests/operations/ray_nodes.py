@@ -17,6 +17,8 @@ cluster.add_node(
     dashboard_port=dashboard,
     dashboard_agent_listen_port=agent,
 )
+# As `ray start` does. Without it, a job may join any other Ray on the machine.
+Path(logs, "ray_current_cluster").write_text(cluster.address)
 print(cluster.address, flush=True)
 while True:
     for order in orders.glob("*.order"):
