@@ -5,9 +5,13 @@ from typing import Annotated
 
 import typer
 
+from tsloom.forecasting.read_options import ReadOptions
+from tsloom_pipeline.reading import with_reading
 
+
+@with_reading
 def certify(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV or other delimited file.")],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV, TSV, Parquet or xlsx file.")],
     target: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="A column to fit; repeat for more. Default: all."),
@@ -29,6 +33,8 @@ def certify(
     resamples: Annotated[int, typer.Option(metavar="N", help="Bootstrap resamples.")] = 200,
     seed: Annotated[int, typer.Option(metavar="N", help="The bootstrap's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Fit AR, ARMA or VAR to a file, and certify the fit."""
     from dataclasses import asdict
@@ -38,7 +44,7 @@ def certify(
     from tsloom_pipeline.terminal import warn
 
     settings = Settings(model, max_order, bound, resamples, seed)
-    results = certify_file(file, target or (), ids or (), settings, warn)
+    results = certify_file(file, target or (), ids or (), settings, warn, reading)
     if as_json:
         listed = [{"id": name} | asdict(result) for name, result in results.items()]
         print(json.dumps({"results": listed}, indent=2, allow_nan=False))

@@ -18,6 +18,7 @@ from tsloom_pipeline.certify_command import certify
 from tsloom_pipeline.doctor_command import doctor
 from tsloom_pipeline.download_command import download
 from tsloom_pipeline.exits import Interrupted, run_command
+from tsloom_pipeline.inspect_command import inspect
 from tsloom_pipeline.jobs.command import job_app, submit
 from tsloom_pipeline.lake.command import lake_app
 from tsloom_pipeline.nightly.command import nightly
@@ -153,7 +154,7 @@ def sample(
     print(out)
 
 
-for _command in (submit, doctor, nightly, schedule, sync, certify, download):
+for _command in (submit, doctor, nightly, schedule, sync, certify, inspect, download):
     app.command()(_command)
 app.add_typer(job_app, name="job")
 app.add_typer(lake_app, name="lake")

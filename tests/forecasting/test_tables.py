@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tsloom.errors import InputError
-from tsloom.forecasting.tables import delimited, read_table
+from tsloom.forecasting.tables import limits, read_table
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 NAN = np.nan
@@ -267,7 +267,7 @@ def test_missing_file_folder_and_size_limit(read, tmp_path, monkeypatch):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="is a folder"):
         read_table(tmp_path)
-    monkeypatch.setattr(delimited, "MAX_BYTES", 10)
+    monkeypatch.setattr(limits, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):
         read(CLEAN)
 

@@ -10,6 +10,7 @@ import numpy as np
 from tsloom.certify.assessment import Assessment, Settings, certify
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
+from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 from tsloom.forecasting.tables import Series, read_table
 
 MAX_IDS = 20
@@ -21,12 +22,13 @@ def certify_file(
     ids: Sequence[str] = (),
     settings: Settings | None = None,
     warn: Callable[[str], None] = warnings.warn,
+    reading: ReadOptions = WORK_IT_OUT,
 ) -> dict[str | None, Assessment]:
     """By id, which is None unless the file is long. An id that cannot be fitted gets a warning."""
-    table = read_table(path)
+    table = read_table(path, reading)
     for message in table.warnings:
         warn(message)
-    columns = _choose("column of numbers", targets, [series.column for series in table.series])
+    columns = {table.column(name) for name in targets} or {s.column for s in table.series}
     chosen = _choose("id", ids, [series.id for series in table.series if series.id is not None])
     if len(chosen) > MAX_IDS and not ids:
         raise InputError(

@@ -1,5 +1,7 @@
-"""The one reader of users' files: bytes -> cells -> a grid under its header -> series."""
+"""The one reader of users' files: a source -> a grid of cells -> rows -> series on a calendar."""
 
-from tsloom.forecasting.tables.reader import Series, Table, read_table
+from tsloom.forecasting.read_options import ReadOptions
+from tsloom.forecasting.tables.reader import read_regular, read_table
+from tsloom.forecasting.tables.table import Series, Table
 
-__all__ = ["Series", "Table", "read_table"]
+__all__ = ["ReadOptions", "Series", "Table", "read_regular", "read_table"]

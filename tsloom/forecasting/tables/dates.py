@@ -1,5 +1,7 @@
 """From text to timestamps, including the choice between day-first and month-first."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -12,7 +14,17 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 MONTH_NUMBERS = {name: str(i + 1) for i, name in enumerate(MONTHS)}
 MONTH_NUMBERS |= {"q1": "1", "q2": "4", "q3": "7", "q4": "10"}
 ZONE_HOURS = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8}
-ZONE_HOURS |= {"pdt": -7, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
+ZONE_HOURS |= {
+    "pdt": -7,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+}
 
 CLOCK = (
     r"(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
@@ -36,7 +48,15 @@ ORDERS = {
     "month-first": rf"(?<m>\d\d?) {_DAY} {_ANY_YEAR}",
     "year-first": r"(?<y>\d\d) (?<m>\d\d) (?<d>\d\d)",
 }
+ORDER_MEND = "Give --date-order day-first or month-first, or write dates as YYYY-MM-DD."
 WEEK = r"\d{4} w \d\d"
+PLAIN_FORMS = {
+    r"^[12]\d{3}-\d\d-\d\d$": "%Y-%m-%d",
+    r"^[12]\d{3}-\d\d-\d\d \d\d:\d\d:\d\d$": "%Y-%m-%d %H:%M:%S",
+    r"^[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d$": "%Y-%m-%dT%H:%M:%S",
+}
+# A whole date and then 13.00 or 13.00.00, as Finnish, Danish and Italian systems write it.
+DOTTED_TIME = r"^(.*\w[-/. ]+\w+[-/., ]+\d+,?(?:\s+|t|_))(?:klo? )?(\d\d?)\.(\d\d)"
 
 
 def looks_like_date(cells: pl.Series) -> pl.Series:
@@ -46,12 +66,24 @@ def looks_like_date(cells: pl.Series) -> pl.Series:
     return _words(_tidy(cells)).str.contains(f"^({unnamed})$") & ~number
 
 
-def parse_dates(grid: Grid, cells: pl.Series) -> pl.Series:
-    """Timestamps, in UTC where a zone is given. Null where a cell is not a date."""
-    if cells.str.contains(r"^[12]\d{3}-\d\d-\d\d \d\d:\d\d:\d\d$").all():
-        plain = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
-        if not plain.null_count():
-            return plain
+def parse_dates(grid: Grid, cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """Timestamps, null where a cell is not a date; and any offsets from UTC, in microseconds.
+
+    A time with an offset becomes UTC.
+    """
+    for pattern, form in PLAIN_FORMS.items():
+        if cells.str.contains(pattern).all():
+            plain = cells.str.to_datetime(form, time_unit="us", strict=False)
+            if not plain.null_count():
+                return plain, None
+    first = cells.is_first_distinct()  # a long file has each time many times over
+    distinct = cells.filter(first)
+    times, offsets = _parse(replace(grid, lines=grid.lines.filter(first)), distinct)
+    rows = cells.cast(pl.Enum(distinct)).to_physical()
+    return times.gather(rows), offsets.gather(rows) if offsets.count() else None
+
+
+def _parse(grid: Grid, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     text = _tidy(cells)
     words = _words(text)
     days = words.str.replace(f"^({WEEK})$", "${1} 1").str.to_date("%G w %V %u", strict=False)
@@ -67,7 +99,8 @@ def parse_dates(grid: Grid, cells: pl.Series) -> pl.Series:
         if any(reading.count() > days.count() for reading in readings.values()):
             within_days = text.n_unique() >= 2 * words.n_unique()
             days = _choose_order(grid, cells, readings, within_days)
-    return days.cast(pl.Datetime("us")) + _time_of_day(text)
+    clock, offsets = _time_of_day(text)
+    return days.cast(pl.Datetime("us")) + clock, offsets.set(days.is_null(), None)
 
 
 def _regularity(days: pl.Series, within_days: bool) -> float:
@@ -92,6 +125,8 @@ def _tidy(cells: pl.Series) -> pl.Series:
     return (
         cells.str.to_lowercase()
         .str.replace(r"^(\d{8})t?(\d\d)(\d\d)(\d\d)?(z?)$", "${1} ${2}:${3}:${4}${5}")
+        .str.replace(DOTTED_TIME + r"\.(\d\d)", "${1}${2}:${3}:${4}")
+        .str.replace(DOTTED_TIME + r"($|[^\d.])", "${1}${2}:${3}${4}")
         .str.replace(r":(z?)$", "${1}")
         .str.replace(r"\s(\d\d?)\s*([ap]m)$", " ${1}:00${2}")
     )
@@ -123,18 +158,21 @@ def _days(words: pl.Series, form: str) -> pl.Series:
     return parts.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series()
 
 
-def _time_of_day(text: pl.Series) -> pl.Series:
+def _time_of_day(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The time since midnight UTC, and the offset where one is written."""
+
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
 
     half_day = pl.col("half").replace_strict({"am": 0, "pm": 12}, default=None)
     hour = (number("hour") % 12 + half_day).fill_null(number("hour"))
     sign = pl.col("sign").replace_strict({"+": 1, "-": -1}, default=None)
-    named_zone = pl.col("zone").replace_strict(ZONE_HOURS, default=0)
+    named_zone = pl.col("zone").replace_strict(ZONE_HOURS, default=None)
     zone = (sign * (number("zone_hours") + number("zone_minutes") / 60)).fill_null(named_zone)
-    seconds = (hour - zone) * 3600 + number("minute") * 60 + number("second")
+    seconds = (hour - zone.fill_null(0)) * 3600 + number("minute") * 60 + number("second")
     parts = text.str.extract_groups(r"[\st_]" + CLOCK).struct.unnest()
-    return parts.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+    found = parts.select(clock=seconds * 1e6, offset=zone * 3.6e9).select(pl.all().round())
+    return found["clock"].cast(pl.Int64).cast(pl.Duration("us")), found["offset"].cast(pl.Int64)
 
 
 def _choose_order(
@@ -142,13 +180,16 @@ def _choose_order(
 ) -> pl.Series:
     most = max(days.count() for days in readings.values())
     fitting = {order: days for order, days in readings.items() if days.count() == most}
+    if asked := grid.options.date_order:
+        fitting = {asked: readings[asked]}
     scores = {order: _regularity(days, within_days) for order, days in fitting.items()}
     order = max(scores, key=scores.__getitem__)
     best = fitting[order]
     stray = best.is_null() & readings["day-first"].fill_null(readings["month-first"]).is_not_null()
     if stray.any():
         line, value = grid.lines.filter(stray)[0], cells.filter(stray)[0]
-        raise InputError(f"{value!r} on line {line} is not {order} like other dates. {MEND}")
+        why = "as --date-order says" if asked else "like other dates"
+        raise InputError(f"{value!r} on line {line} is not {order} {why}. {MEND}")
     rivals = [scores[other] for other, days in fitting.items() if not days.equals(best)]
     if not rivals or scores[order] > max(0.5, *rivals):
         return best
@@ -159,12 +200,13 @@ def _choose_order(
     order, best = next(iter(candidates.items()))
     unclear = pl.DataFrame(fitting).select(pl.any_horizontal(pl.all() != best)).to_series()
     first = unclear.fill_null(False) & (unclear.cum_sum() == 1)
-    if any(not days.rank().equals(best.rank()) for days in candidates.values()):
+    reorders = any(not days.rank().equals(best.rank()) for days in candidates.values())
+    if reorders or (grid.strict and any(not days.equals(best) for days in candidates.values())):
         line, value = grid.lines.filter(first)[0], cells.filter(first)[0]
         raise InputError(
             f"{value!r} on line {line} may be {' or '.join(fitting)}, "
-            f"and the order of the rows depends on it. {MEND}"
+            f"and no other date settles it. {ORDER_MEND}"
         )
-    problem = f"is read {order}, as {best.filter(first)[0]}; write YYYY-MM-DD if that is wrong"
+    problem = f"is read {order}, as {best.filter(first)[0]}; give --date-order if that is wrong"
     grid.warn(first, cells, problem)
     return best

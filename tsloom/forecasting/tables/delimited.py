@@ -4,54 +4,41 @@ import codecs
 import csv
 import re
 from itertools import islice
-from pathlib import Path
 
 import polars as pl
 
 from tsloom.errors import InputError
+from tsloom.forecasting.tables import limits
 from tsloom.forecasting.tables.dates import looks_like_date
 from tsloom.forecasting.tables.grid import Grid
 from tsloom.forecasting.tables.numbers import looks_like_number
 
-MAX_BYTES = 200_000_000
 SEPARATORS = "\t;|,"  # the comma loses ties, because it also occurs inside numbers
 BINARY_FORMATS = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1\x15": "a Parquet file",
     b"\x1f\x8b": "a gzip archive",
     b"%PDF-": "a PDF file",
 }
 _CELL_END = "\x1f"
 
 
-def read_delimited(path: Path) -> Grid:
-    text = _decode(_read_bytes(path))
+def read_delimited(data: bytes) -> Grid:
+    text = _decode(data)
     if not text.strip():
         raise InputError("the file is empty. Export it again, with one row for each time.")
     lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     separator = _find_separator(lines)
+    limits.check_cells(len(lines) - 1, 1)
     if '"' in text:
         starts, records = _unquote(lines, separator)
         rows = pl.Series(records).str.split(_CELL_END)
     else:
         starts, rows = list(range(1, len(lines) + 1)), pl.Series(lines).str.split(separator)
     widths = rows.list.len()
-    columns = rows.list.to_struct(fields=[str(i) for i in range(widths.to_numpy().max())])
+    width = int(widths.to_numpy().max())
+    limits.check_cells(len(rows) - 1, width)
+    columns = rows.list.to_struct(fields=[str(i) for i in range(width)])
     cells = columns.struct.unnest().select(pl.all().str.strip_chars().fill_null(""))
     return Grid(cells, pl.Series(starts), widths, separator, [])
-
-
-def _read_bytes(path: Path) -> bytes:
-    if path.is_dir():
-        raise InputError("this is a folder. Name a CSV file inside it.")
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"the file is over the limit of {MAX_BYTES / 1e6:g} MB. Keep fewer rows or columns."
-        )
-    return data
 
 
 def _decode(data: bytes) -> str:

@@ -1,8 +1,11 @@
 """A table's cells as text, whatever format they came from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
+
+from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -12,8 +15,16 @@ class Grid:
     widths: pl.Series  # each row's number of cells in the file
     separator: str
     warnings: list[str]  # shared by every grid that is cut from this one
+    options: ReadOptions = WORK_IT_OUT
+    strict: bool = False  # refuse what is ambiguous, rather than guess and warn
+    # Parquet files and frames know these, and text does not.
+    header: list[str] | None = None
+    exact: frozenset[str] = frozenset()  # the columns that were numbers already
+    zones: dict[str, str] = field(default_factory=dict)  # by column
 
     def keep(self, rows: pl.Series) -> "Grid":
+        if rows.all():
+            return self
         return replace(
             self,
             cells=self.cells.filter(rows),
@@ -22,13 +33,17 @@ class Grid:
         )
 
     def warn(self, rows: pl.Series, shown: pl.Series, problem: str) -> None:
-        """One sentence for all the rows, so that a long file cannot flood the terminal."""
         if rows.any():
-            first, *others = self.lines.filter(rows)
-            more = ", ".join(map(str, others[:5])) + (" and others" if others[5:] else "")
-            also = f" ({len(others):,} more like it, on line {more})" if others else ""
-            self.warnings.append(f"Line {first}: {shown.filter(rows)[0][:60]!r} {problem}{also}.")
+            lines = self.lines.filter(rows).to_numpy()
+            warn_of_lines(self.warnings, lines, shown.filter(rows)[0], problem)
 
     def row_text(self) -> pl.Series:
         joined = pl.concat_str(pl.all(), separator=self.separator)
         return self.cells.select(joined).to_series().str.strip_chars(self.separator)
+
+
+def warn_of_lines(warnings: list[str], lines: np.ndarray, shown: str, problem: str) -> None:
+    """One sentence for all the lines, so that a long file cannot flood the terminal."""
+    more = ", ".join(map(str, lines[1:6])) + (" and others" if len(lines) > 6 else "")
+    also = f" ({len(lines) - 1:,} more like it, on line {more})" if len(lines) > 1 else ""
+    warnings.append(f"Line {lines[0]}: {shown[:60]!r} {problem}{also}.")

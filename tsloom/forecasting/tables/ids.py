@@ -1,11 +1,15 @@
 """Finds the columns that say which series a row belongs to, and those that only number rows."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
 from tsloom.errors import InputError
+from tsloom.forecasting.read_options import NONE
 from tsloom.forecasting.tables.grid import Grid
+from tsloom.forecasting.tables.names import match_name
+from tsloom.forecasting.tables.rows import MERGE
 
 ID_NAMES = {"unique_id", "item_id", "series_id"}
 LIKELY_ID_NAMES = {"id", "series", "ticker", "symbol"}
@@ -30,14 +34,26 @@ def row_number_columns(grid: Grid, header: list[str] | None) -> list[str]:
     return found
 
 
-def find_id_columns(grid: Grid, names: list[str], keys: pl.Series | None) -> list[str]:
+def given_ids(grid: Grid) -> list[str] | None:
+    """The columns named with --id-column, or None to work them out."""
+    typed, names = grid.options.id_columns, grid.cells.columns
+    if typed == (NONE,) and NONE not in names:
+        return []
+    return list(dict.fromkeys(match_name(name, names, "column") for name in typed)) or None
+
+
+def find_id_columns(
+    grid: Grid, names: list[str], keys: pl.Series | None, given: list[str] | None
+) -> list[str]:
     """The fewest of the named columns that leave each series with about one row for each time."""
+    if given is not None:
+        return given
     height = grid.cells.height
 
     def few_values(name: str) -> bool:
         return grid.cells[name].n_unique() * 2 <= height
 
-    chosen = [n for n in names if n.lower() in ID_NAMES]
+    chosen = [n for n in names if re.sub(r"[ -]", "_", n.lower()) in ID_NAMES]
     chosen = chosen or [n for n in names if n.lower() in LIKELY_ID_NAMES and few_values(n)][:1]
     if keys is None:
         return chosen
@@ -68,12 +84,19 @@ def find_id_columns(grid: Grid, names: list[str], keys: pl.Series | None) -> lis
             break
         chosen, left = [*chosen, best], after
         candidates.remove(best)
-    if left > allowed:
+    # Whole rows that repeat are one series saved twice, and not several.
+    if left > allowed and not grid.options.duplicates and left > height - grid.cells.n_unique():
         raise InputError(
-            f"{left:,} of {height:,} rows repeat an earlier time, so the file holds several "
-            "series. Add a unique_id column that names each row's series, or keep one row a time."
+            f"{left:,} of {height:,} rows repeat an earlier time, such as {_a_repeat(grid, keys)}, "
+            "so the file may hold several series. Name their column with --id-column or call it "
+            f"unique_id, or choose {MERGE}."
         )
     return [name for name in names if name in chosen]
+
+
+def _a_repeat(grid: Grid, keys: pl.Series) -> str:
+    row = int((~keys.is_first_distinct()).arg_true()[0])
+    return f"{str(keys[row]).removesuffix(' 00:00:00')} on line {grid.lines[row]}"
 
 
 def read_ids(grid: Grid, columns: list[str]) -> pl.Series:
@@ -85,7 +108,9 @@ def read_ids(grid: Grid, columns: list[str]) -> pl.Series:
     if (ids == "").any():
         line = grid.lines.filter(ids == "")[0]
         raise InputError(f"line {line} has no {columns[0]!r}. Fill it in on every row.")
-    folded = ids.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s|[.,]$", "")
-    respelled = ids.is_first_distinct() & ~folded.is_first_distinct()
-    grid.warn(respelled, ids, "is spelled almost like an earlier id, but is read as another series")
+    first = ids.is_first_distinct()
+    folded = ids.filter(first).str.normalize("NFKC").str.to_lowercase()
+    respelled = ~folded.str.replace_all(r"\s|[.,]$", "").is_first_distinct()
+    problem = "is spelled almost like an earlier id, but is read as another series"
+    replace(grid, lines=grid.lines.filter(first)).warn(respelled, ids.filter(first), problem)
     return ids

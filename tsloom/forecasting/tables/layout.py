@@ -49,13 +49,18 @@ def find_table(grid: Grid) -> tuple[Grid, list[str] | None]:
         header = _align(list(grid.cells.row(header_row))[: grid.widths[header_row]], data)
         width = len(header)
     _check_widths(data, width, usual)
-    return _name_columns(data, header, width)
+    return name_columns(data, header, width)
 
 
 def _kinds(cells: pl.DataFrame) -> np.ndarray:
     flat = pl.concat(cells.get_columns())
-    tests = [test(flat).to_numpy() for test in (is_missing, looks_like_date, looks_like_number)]
-    return np.select(tests, [EMPTY, DATE, NUMBER], TEXT).reshape(cells.width, -1).T
+    kinds = np.full(len(flat), NUMBER)
+    # Plain numbers skip the patterns, which in a wide file would take most of the time.
+    other = ~flat.cast(pl.Float64, strict=False).is_finite().fill_null(False)
+    rest = flat.filter(other)
+    tests = [test(rest).to_numpy() for test in (is_missing, looks_like_date, looks_like_number)]
+    kinds[other.to_numpy()] = np.select(tests, [EMPTY, DATE, NUMBER], TEXT)
+    return kinds.reshape(cells.width, -1).T
 
 
 def _usual_kinds(kinds: np.ndarray) -> np.ndarray:
@@ -162,9 +167,7 @@ def _check_widths(data: Grid, width: int, usual: np.ndarray) -> None:
         data.warn(short, data.row_text(), "has too few cells, so its last columns are missing")
 
 
-def _name_columns(
-    data: Grid, header: list[str] | None, width: int
-) -> tuple[Grid, list[str] | None]:
+def name_columns(data: Grid, header: list[str] | None, width: int) -> tuple[Grid, list[str] | None]:
     columns: dict[str, pl.Series] = {}
     written = []
     for cells, label in zip(data.cells.get_columns(), header or [""] * width, strict=False):

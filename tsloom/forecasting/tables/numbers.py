@@ -1,5 +1,7 @@
 """From text to numbers: missing values, decimal marks, thousands and signs."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -28,20 +30,35 @@ def looks_like_number(cells: pl.Series) -> pl.Series:
     return _bare(cells).str.contains("|".join(PATTERNS.values()))
 
 
+def blank_codes(grid: Grid) -> Grid:
+    """Words given with --missing become NA, so that they do not make their columns text."""
+    codes = pl.Series([code.strip().lower() for code in grid.options.missing], dtype=pl.String)
+    words = codes.filter(~looks_like_number(codes) & (codes != "")).to_list()
+    if not words:
+        return grid
+    cells = [c.set(c.str.to_lowercase().is_in(words), "NA") for c in grid.cells]
+    return replace(grid, cells=pl.DataFrame(cells))
+
+
 def read_numbers(grid: Grid, names: list[str]) -> dict[str, np.ndarray]:
     """The named columns that are mostly numbers. Warns about the others, and about odd cells."""
-    file_mark = _decimal_mark(_bare(pl.concat(grid.cells.select(names).head(200).get_columns())))
+    sample = pl.concat(grid.cells.select(names).head(200).get_columns())
+    file_mark = grid.options.decimal or _decimal_mark(_bare(sample))
+    codes = pl.Series(grid.options.missing, dtype=pl.String).str.replace(",", ".")
+    missing = codes.str.strip_chars().cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     columns = {}
     for name in names:
         cells = grid.cells[name]
         values = cells.cast(pl.Float64, strict=False)
-        if values.null_count() or grid.separator == ";" or file_mark == ",":
+        plain = not values.null_count() or is_missing(cells.filter(values.is_null())).all()
+        if name not in grid.exact and (not plain or grid.separator == ";" or file_mark == ","):
             values = _parse(grid, cells, file_mark)
         good = values.is_finite().fill_null(False)
         bad = ~good if good.all() else ~good & ~is_missing(cells)
         if good.any() and good.sum() >= bad.sum():
             grid.warn(bad, cells, f"in column {name!r} is not a number, so it is read as missing")
-            columns[name] = np.where(good.to_numpy(), values.to_numpy(), np.nan)
+            numbers = values.to_numpy()
+            columns[name] = np.where(good.to_numpy() & ~np.isin(numbers, missing), numbers, np.nan)
             _warn_of_sentinels(grid, cells, columns[name])
         elif bad.any():
             first = bad & (bad.cum_sum() == 1)
@@ -69,7 +86,8 @@ def _decimal_mark(bare: pl.Series) -> str | None:
 
 def _parse(grid: Grid, cells: pl.Series, file_mark: str | None) -> pl.Series:
     bare = _bare(cells)
-    mark = _decimal_mark(bare) or file_mark or _guess_mark(grid, cells, bare)
+    mark = grid.options.decimal or _decimal_mark(bare) or file_mark
+    mark = mark or _guess_mark(grid, cells, bare)
     digits = bare.str.replace_all("[, ']" if mark == "." else "[. ']", "").str.replace(",", ".")
     return digits.cast(pl.Float64, strict=False).set(~bare.str.contains(PATTERNS[mark]), None)
 
@@ -87,13 +105,15 @@ def _guess_mark(grid: Grid, cells: pl.Series, bare: pl.Series) -> str:
     thousands = grid.separator != ";" or bare.str.contains(r"^[+-]?[0-9]{3}$").any()
     reading = example.replace(written, "" if thousands else ".")
     problem = f"in column {cells.name!r} is read as {reading}, though its mark has two meanings"
-    grid.warn(unclear, cells, problem)
+    grid.warn(unclear, cells, f"{problem}; --decimal settles it")
     return other if thousands else written
 
 
 def _warn_of_sentinels(grid: Grid, cells: pl.Series, values: np.ndarray) -> None:
-    for extreme in {np.nanmin(values), np.nanmax(values)}.intersection(SENTINELS):
-        rest = values[np.isfinite(values) & (values != extreme)]
+    extremes = {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(SENTINELS)
+    for extreme in sorted(extremes):
+        rest = values[np.isfinite(values) & ~np.isin(values, list(extremes))]
         if len(rest) > 1 and np.abs(rest - extreme).min() > np.ptp(rest):
             problem = f"in column {cells.name!r} is kept, but may be a code for a missing value"
-            grid.warn(pl.Series(values == extreme), cells, problem)
+            mend = f"--missing={extreme:g} reads it as one"
+            grid.warn(pl.Series(values == extreme), cells, f"{problem}; {mend}")

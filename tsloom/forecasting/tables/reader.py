@@ -1,80 +1,185 @@
-"""Reads a user's file into series."""
+"""Reads a user's file or frame into series."""
 
 import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tsloom.errors import InputError
+from tsloom.forecasting.read_options import NONE, WORK_IT_OUT, ReadOptions
+from tsloom.forecasting.tables.calendars import Calendar, Fixed
 from tsloom.forecasting.tables.dates import looks_like_date
-from tsloom.forecasting.tables.delimited import read_delimited
+from tsloom.forecasting.tables.frequency import commonest, steps_within
+from tsloom.forecasting.tables.gaps import fill_gaps
 from tsloom.forecasting.tables.grid import Grid
-from tsloom.forecasting.tables.ids import find_id_columns, read_ids, row_number_columns
+from tsloom.forecasting.tables.ids import find_id_columns, given_ids, read_ids, row_number_columns
 from tsloom.forecasting.tables.layout import NO_NUMBERS, find_table
-from tsloom.forecasting.tables.numbers import read_numbers
-from tsloom.forecasting.tables.timeline import find_timeline
+from tsloom.forecasting.tables.numbers import blank_codes, read_numbers
+from tsloom.forecasting.tables.placing import place
+from tsloom.forecasting.tables.rows import MERGE, Rows, merge_repeats
+from tsloom.forecasting.tables.sources import read_cells
+from tsloom.forecasting.tables.table import Series, Table
+from tsloom.forecasting.tables.timeline import Timeline, find_timeline
 
 
-@dataclass(frozen=True)
-class Series:
-    id: str | None  # the value of the id column in a long file
-    column: str  # the header as written, or "column 1"... when there is none
-    values: np.ndarray  # [time] float64, oldest first, NaN = missing
-    times: np.ndarray | None  # [time] datetime64[us], or None without a time column
+def read_table(path: str | os.PathLike[str], options: ReadOptions = WORK_IT_OUT) -> Table:
+    """Every series in a file, with its rows as they are. docs/files.md lists what is read."""
+    return _read(path, options, regular=False)
 
 
-@dataclass(frozen=True)
-class Table:
-    time_column: str | None
-    series: list[Series]
-    warnings: list[str]
+def read_regular(source: Any, options: ReadOptions = WORK_IT_OUT) -> Table:
+    """Every series in a file or a polars or pandas frame, on its calendar with NaN in gaps.
+
+    Where `read_table` would guess and warn, this refuses and names the option to give.
+    """
+    return _read(source, options, regular=True)
 
 
-def read_table(path: str | os.PathLike[str]) -> Table:
-    """Every series in a delimited text file. docs/files.md lists the forms that are read."""
+def _read(source: Any, options: ReadOptions, regular: bool) -> Table:
+    name = source if isinstance(source, str | os.PathLike) else "Data frame"
     try:
-        return _to_table(read_delimited(Path(path)))
+        sheet = replace(read_cells(source, options), options=options, strict=regular)
+        return _to_table(blank_codes(sheet))
     except FileNotFoundError:
-        raise InputError(f"{path}: there is no such file. Check the path.") from None
+        raise InputError(f"{name}: there is no such file. Check the path.") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from None
+        raise InputError(f"{name}: {error.strerror}. Check the path and its permissions.") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
 
 
 def _to_table(sheet: Grid) -> Table:
-    grid, header = find_table(sheet)
-    timeline = find_timeline(grid, header is not None)
-    used = row_number_columns(grid, header)
-    keys = None
+    grid, header = find_table(sheet) if sheet.header is None else (sheet, sheet.header)
+    given = given_ids(grid)
+    timeline = find_timeline(grid, header is not None, given or [])
+    used = [name for name in row_number_columns(grid, header) if name not in (given or [])]
     if timeline:
-        grid, keys = grid.keep(timeline.keys.is_not_null()), timeline.keys.drop_nulls()
+        timed = timeline.keys.is_not_null()
+        grid, timeline = grid.keep(timed), timeline.keep(timed)
         used += timeline.columns
     else:
         _check_untimed(sheet, grid)
-    id_columns = find_id_columns(grid, [n for n in grid.cells.columns if n not in used], keys)
-    names = [name for name in grid.cells.columns if name not in used + id_columns]
+    free = [name for name in grid.cells.columns if name not in used]
+    id_columns = find_id_columns(grid, free, timeline.keys if timeline else None, given)
+    names = [name for name in free if name not in id_columns]
     columns = read_numbers(grid, names) if names else {}
     if not columns:
         raise InputError(NO_NUMBERS)
 
-    times = time_column = None
-    if timeline and keys is not None:
-        if keys.dtype.is_temporal():
-            times, time_column = keys.to_numpy(), timeline.columns[0]
-        else:
-            grid.warnings.append(
-                f"Column {timeline.columns[0]!r} holds no dates, so it only orders the rows."
-            )
-    shown = grid.cells[timeline.columns[0]] if timeline else None
+    ids, groups = _number_ids(read_ids(grid, id_columns))
+    names = [name.strip() for name in columns]
+    rows = Rows(
+        groups,
+        timeline.keys.to_physical().to_numpy() if timeline else np.arange(len(groups)),
+        np.stack([columns.pop(name) for name in list(columns)]),
+        grid.lines.to_numpy(),
+        _written(grid, timeline),
+        grid.warnings,
+    )
+    table = Table(None, [], grid.warnings, id_columns=tuple(id_columns))
+    if timeline and timeline.keys.dtype.is_temporal():
+        return _dated(table, rows, grid, timeline, ids, names)
+    return _counted(table, rows, grid, timeline, ids, names)
+
+
+def _dated(
+    table: Table, rows: Rows, grid: Grid, timeline: Timeline, ids: list[Any], names: list[str]
+) -> Table:
+    placed, sizes = place(rows, grid, timeline), np.bincount(rows.groups)
+    rows, axis, on_calendar = placed.rows, placed.axis, placed.on_calendar
+    calendar = None if on_calendar is None else axis.calendar
+    if grid.strict and on_calendar is not None:
+        if not grid.options.frequency:
+            problem = f"is off the {axis.calendar.name} calendar, and is moved to its nearest step"
+            rows.warn(on_calendar != rows.keys, f"{problem}; --frequency none keeps it")
+        rows = replace(rows, keys=on_calendar)
+    elif grid.strict and not grid.options.frequency:
+        found = "are irregular" if len(steps_within(rows.keys, rows.groups)) else "show no step"
+        rows.warnings.append(
+            f"The times {found}, so each row is one step and forecasts are dated "
+            f"{axis.calendar.name} apart. Give --frequency, such as D, to put rows on a calendar."
+        )
+    groups, keys, values = _arrange(rows, grid, calendar, names)
+    times = axis.shown(keys) if grid.strict or grid.options.duplicates else placed.times
     series = [
-        Series(series_id, name.strip(), values[rows], None if times is None else times[rows])
-        for series_id, rows in _rows_by_series(grid, id_columns, keys, shown)
-        for name, values in columns.items()
+        Series(ids[group], name, column[span], times[span], int(sizes[group]))
+        for group, span in enumerate(_spans(groups))
+        for name, column in zip(names, values, strict=True)
     ]
-    return Table(time_column, series, grid.warnings)
+    return replace(
+        table,
+        time_column=timeline.columns[0],
+        series=series,
+        frequency=calendar.name if calendar else None,
+        season=calendar.season if calendar else 1,
+        time_zone=None if axis.shows_local else axis.zone,
+        axis=axis,
+    )
+
+
+def _counted(
+    table: Table,
+    rows: Rows,
+    grid: Grid,
+    timeline: Timeline | None,
+    ids: list[Any],
+    names: list[str],
+) -> Table:
+    """Without dates: rows in the file's order, or in that of a column of step numbers."""
+    rows, sizes, counter = rows.take(rows.order()), np.bincount(rows.groups), None
+    asked = (grid.options.frequency or "").lower()
+    if asked not in ("", NONE):
+        raise InputError("no column of dates was found. Name one with --time, or omit --frequency.")
+    if timeline:
+        rows.warnings.append(
+            f"Column {timeline.columns[0]!r} holds no dates, so it only orders the rows."
+        )
+        steps = steps_within(rows.keys, rows.groups)
+        whole = len(steps) and not (rows.keys % 1).any() and np.abs(rows.keys).max() < 2**53
+        if grid.strict and whole and not asked:
+            step = commonest(steps)
+            if not (steps % step).any() and np.median(steps) == step:
+                rows, counter = replace(rows, keys=rows.keys.astype(np.int64)), Fixed(step)
+    groups, keys, values = _arrange(rows, grid, counter, names)
+    series = []
+    for group, span in enumerate(_spans(groups)):
+        own = range(keys[span][0], keys[span][-1] + 1, counter.step) if counter else None
+        for name, column in zip(names, values, strict=True):
+            series.append(Series(ids[group], name, column[span], None, int(sizes[group]), own))
+    return replace(table, series=series)
+
+
+def _arrange(
+    rows: Rows, grid: Grid, calendar: Calendar | None, names: list[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if grid.strict or grid.options.duplicates:
+        rows = merge_repeats(rows, grid.options.duplicates, names)
+    else:
+        problem = "repeats an earlier time, and both rows are kept in file order"
+        rows.warn(rows.repeats(), f"{problem}; {MERGE} makes them one")
+    if grid.strict and calendar:
+        return fill_gaps(rows, calendar)
+    return rows.groups, rows.keys, rows.values
+
+
+def _number_ids(ids: pl.Series) -> tuple[list[Any], np.ndarray]:
+    if ids.null_count():
+        return [None], np.zeros(len(ids), np.int64)
+    distinct = ids.unique(maintain_order=True)
+    return distinct.to_list(), ids.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy()
+
+
+def _written(grid: Grid, timeline: Timeline | None) -> pl.Series:
+    columns = timeline.columns if timeline else grid.cells.columns[:1]
+    return pl.select(pl.concat_str([grid.cells[n] for n in columns], separator=" ")).to_series()
+
+
+def _spans(groups: np.ndarray) -> list[slice]:
+    edges = np.r_[0, np.flatnonzero(np.diff(groups)) + 1, len(groups)].tolist()
+    return [slice(start, end) for start, end in pairwise(edges)]
 
 
 def _check_untimed(sheet: Grid, grid: Grid) -> None:
@@ -85,6 +190,8 @@ def _check_untimed(sheet: Grid, grid: Grid) -> None:
             f"times such as {periods[0]!r} run across the header. "
             "Transpose the table, so that each row is one time."
         )
+    if sheet.header is not None:  # a frame's empty rows are missing values, and are kept
+        return
     blank = sheet.cells.select(pl.all_horizontal(pl.all() == "")).to_series()
     inside = sheet.lines.filter(blank & sheet.lines.is_between(grid.lines[0], grid.lines[-1]))
     if len(inside):
@@ -92,19 +199,3 @@ def _check_untimed(sheet: Grid, grid: Grid) -> None:
             f"Line {inside[0]} is empty and is skipped, like any other empty line; "
             "write NA where a value is missing."
         )
-
-
-def _rows_by_series(
-    grid: Grid, id_columns: list[str], keys: pl.Series | None, shown: pl.Series | None
-) -> list[tuple[str | None, np.ndarray]]:
-    """Each id, in the file's order, with its rows in time order."""
-    row = pl.int_range(grid.cells.height, eager=True)
-    ids = read_ids(grid, id_columns)
-    frame = pl.DataFrame({"id": ids, "key": row if keys is None else keys, "row": row})
-    if shown is not None:
-        repeated = frame.select(~pl.struct("id", "key").is_first_distinct()).to_series()
-        grid.warn(repeated, shown, "repeats an earlier time, and both rows are kept in file order")
-    groups = frame.group_by("id", maintain_order=True).agg(
-        pl.col("row").sort_by("key", maintain_order=True)
-    )
-    return [(i, rows.to_numpy()) for i, rows in zip(groups["id"], groups["row"], strict=True)]

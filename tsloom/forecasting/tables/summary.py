@@ -1,0 +1,81 @@
+"""What `tsloom inspect` shows of a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tsloom.forecasting.tables.table import Series, Table
+
+LISTED = 25
+NAME_WIDTH = 30
+
+
+def as_dict(table: Table, series: Sequence[Series]) -> dict[str, Any]:
+    return {
+        "time_column": table.time_column,
+        "frequency": table.frequency,
+        "season": table.season,
+        "time_zone": table.time_zone,
+        "id_columns": list(table.id_columns),
+        "series": _entries(table, series),
+        "warnings": table.warnings,
+    }
+
+
+def as_text(table: Table, series: Sequence[Series]) -> str:
+    zone = f" ({table.time_zone})" if table.time_zone else ""
+    season = f", with a season of {table.season:,} steps" if table.season > 1 else ""
+    ids, columns = {s.id for s in series}, {s.column for s in series}
+    count = f"{len(series):,}"
+    if table.id_columns:
+        count += f" ({len(ids):,} x {len(columns):,}), by {_plain('/'.join(table.id_columns))}"
+    lines = [
+        f"Time column  {_plain(table.time_column or 'none')}{zone}",
+        f"Frequency    {table.frequency or 'none: each row is one step'}{season}",
+        f"Series       {count}",
+        "",
+    ]
+    cells = [["Id", "Column", "Rows", "Missing", "From", "To", "First", "Last"]]
+    for entry in _entries(table, series[:LISTED]):
+        ends = entry["first"], entry["last"]
+        cells.append(
+            [_plain(entry["id"] or ""), _plain(entry["column"])]
+            + [f"{entry[key]:,}" for key in ("rows", "missing")]
+            + [end["time"] or "" for end in ends]
+            + ["missing" if end["value"] is None else f"{end['value']:.10g}" for end in ends]
+        )
+    used = [column for column in zip(*cells, strict=True) if any(column[1:])]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in used]
+    lines += ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+    if len(series) > LISTED:
+        lines.append(f"... and {len(series) - LISTED:,} more; --json lists them all.")
+    return "\n".join(lines)
+
+
+def _entries(table: Table, series: Sequence[Series]) -> list[dict[str, Any]]:
+    times: list[str | None] = [None] * (2 * len(series))
+    if ends := [s.times[[0, -1]] for s in series if s.times is not None]:
+        times = [time.isoformat() for time in table.axis.typed(np.concatenate(ends))]
+
+    def point(time: str | None, value: float) -> dict[str, Any]:
+        return {"time": time, "value": None if np.isnan(value) else float(value)}
+
+    return [
+        {
+            "id": s.id,
+            "column": s.column,
+            "rows": s.rows,
+            "steps": len(s.values),
+            "missing": int(np.isnan(s.values).sum()),
+            "first": point(first, s.values[0]),
+            "last": point(last, s.values[-1]),
+        }
+        for s, first, last in zip(series, times[::2], times[1::2], strict=True)
+    ]
+
+
+def _plain(name: str) -> str:
+    """On one line, and with no control codes for the terminal to obey."""
+    text = "".join(c if c.isprintable() else " " for c in name)
+    return text if len(text) <= NAME_WIDTH else text[: NAME_WIDTH - 3] + "..."
