@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tsloom.errors import InputError
-from tsloom.forecasting.tables import limits, read_table
+from tsloom.forecasting.tables import ReadOptions, limits, read_regular, read_table
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 NAN = np.nan
@@ -224,6 +224,7 @@ def test_missing_values_keep_their_place(read, cell):
         ("a,b\nEUR,kg\n1,2\n3,4\n", [1, 3], "Line 2: 'EUR,kg' is read as the header"),
         ("1,5\n2,7\n3,1\n", [5, 7, 1], "Column 1 counts the rows"),
         ("1704074401,7\n1704070800,6\n", [6, 7], "Line 1: '1704074401' is read as a time"),
+        ("y\n5\n-9999\n90000\n", [5, -9999, 90000], "--missing=-9999"),
         ("y\n1\n\n2\n", [1, 2], "Line 3 is empty"),
         ('y\n987\n"1,234"\n', [987, 1234], "Line 3: '1,234' in column 'y' is read as 1234"),
         (dated(["01/02/2024", "02/02/2024"]), [0.5, 1.5], "Line 2: '01/02/2024' is read day-first"),
@@ -276,6 +277,15 @@ def test_imports_nothing_heavy():
     check = "assert not {'torch', 'ray', 'mlflow', 'omegaconf'} & set(sys.modules)"
     code = f"import sys, tsloom.forecasting.tables; {check}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_weather_has_a_repeat_a_gap_and_a_sentinel():
+    if not (DATA / "weather.csv").exists():
+        pytest.skip(f"weather.csv is not in {DATA}")
+    table = read_regular(DATA / "weather.csv", ReadOptions(missing=("-9999",)))
+    series = table.series[-1]
+    assert (table.frequency, series.rows, len(series.values)) == ("10min", 52_696, 52_704)
+    assert (np.isnan(series.values).sum(), len(table.warnings)) == (59, 2)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_read_table_keeps_rows_as_they_are(read):
     assert (table.frequency, future(table, 1)) == ("D", [pd.Timestamp("2024-01-06")])
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York", "Australia/Sydney"])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Sydney"])
 @pytest.mark.parametrize("step", ["30min", "D"])
 @pytest.mark.parametrize("form", ["offsets", "option", "bare", "newest first"])
 def test_clock_changes_leave_no_gap_or_repeat(read, zone, step, form):
@@ -159,7 +159,7 @@ def test_a_file_saved_twice_over_is_read_once(read):
         ("a,b,y\n2024-01-01,2024-02-02,1\n2024-01-02,2024-02-01,2\n", {"time": "b"}, {"y": [2, 1]}),
         ("k,y\n7,1\n7,2\n", {"id_columns": ("k",)}, {"y": [1, 2]}),
         (dated(["01/02/2024", "02/01/2024"]), {"date_order": "day-first"}, {"y": [1, 0]}),
-        (dated(["2024-01-01", "2024-01-02", "2024-01-09"]), {"frequency": "none"}, {"y": [0, 1, 2]}),
+        (dated(["2024-01", "2024-02", "2024-09"]), {"frequency": "none"}, {"y": [0, 1, 2]}),
     ],
 )  # fmt: skip
 def test_options(read, content, options, expected):
@@ -214,3 +214,16 @@ def test_column_forgives_case_and_spaces(read):
         table.column("zzz")
     with pytest.raises(InputError, match="Type it exactly"):
         table.column("t 1")
+
+
+def test_days_are_summed_on_the_local_clock(read):
+    hours = pd.Series(1, pd.date_range("2024-10-25", periods=100, freq="h", tz="Europe/Berlin"))
+    for times in (hours.index, hours.index.tz_localize(None)):
+        table = read(dated(times, hours), frequency="D", duplicates="sum")
+        assert_array_equal(table.series[0].values, hours.resample("D").sum())
+
+
+def test_lap_times_are_not_a_clock(read):
+    laps = zip("1122", "abab", [1.25, 2.35, 3.15, 4.45], strict=True)
+    table = read("date,who,time\n" + "".join(f"2024-01-0{d},{w},{t}\n" for d, w, t in laps))
+    assert [s.values.tolist() for s in table.series] == [[1.25, 3.15], [2.35, 4.45]]

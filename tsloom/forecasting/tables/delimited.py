@@ -27,7 +27,7 @@ def read_delimited(data: bytes) -> Grid:
         raise InputError("the file is empty. Export it again, with one row for each time.")
     lines = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     separator = _find_separator(lines)
-    limits.check_cells(len(lines) - 1, 1)
+    limits.check_cells(len(lines) - 1, text.count(separator) // len(lines) + 1)
     if '"' in text:
         starts, records = _unquote(lines, separator)
         rows = pl.Series(records).str.split(_CELL_END)

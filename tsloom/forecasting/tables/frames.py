@@ -50,6 +50,7 @@ def _pandas_columns(frame: Any, pandas: Any) -> list[tuple[str, pl.Series]]:
         # A slice of a longer frame keeps its row numbers, which may pass for years.
         is_range = isinstance(levels[0], pandas.RangeIndex)
         levels = [levels[0].rename("year")] if years and not is_range else []
+    levels = [x.rename("time") if x.name is None and x.dtype.kind == "M" else x for x in levels]
     columns = []
     for name, column in [*((level.name, level.to_series()) for level in levels), *frame.items()]:
         if isinstance(column.dtype, pandas.PeriodDtype):
@@ -66,7 +67,9 @@ def _pandas_columns(frame: Any, pandas: Any) -> list[tuple[str, pl.Series]]:
 def _to_grid(columns: list[tuple[str, pl.Series]]) -> Grid:
     height = len(columns[0][1]) if columns else 0
     limits.check_cells(height, len(columns))
-    warnings, header, texts, exact, zones = [], [], [], [], {}
+    header: list[str] = []
+    texts: list[pl.Series] = []
+    warnings, exact, zones = [], [], {}
     for name, column in columns:
         if not name and column.dtype.is_integer() and len(columns) > 1:
             continue  # pandas' row numbers

@@ -53,7 +53,9 @@ def find_id_columns(
     def few_values(name: str) -> bool:
         return grid.cells[name].n_unique() * 2 <= height
 
-    chosen = [n for n in names if re.sub(r"[ -]", "_", n.lower()) in ID_NAMES]
+    chosen = [n for n in names if n.lower() in ID_NAMES]
+    if grid.strict and not chosen:  # "Item ID" is an id only if its values recur
+        chosen = [n for n in names if re.sub("[ -]", "_", n.lower()) in ID_NAMES and few_values(n)]
     chosen = chosen or [n for n in names if n.lower() in LIKELY_ID_NAMES and few_values(n)][:1]
     if keys is None:
         return chosen
@@ -110,7 +112,7 @@ def read_ids(grid: Grid, columns: list[str]) -> pl.Series:
         raise InputError(f"line {line} has no {columns[0]!r}. Fill it in on every row.")
     first = ids.is_first_distinct()
     folded = ids.filter(first).str.normalize("NFKC").str.to_lowercase()
-    respelled = ~folded.str.replace_all(r"\s|[.,]$", "").is_first_distinct()
+    respelled = ~folded.str.replace_all(r"\x1b\[[\d;]*m|[\s\p{C}]|[.,]$", "").is_first_distinct()
     problem = "is spelled almost like an earlier id, but is read as another series"
     replace(grid, lines=grid.lines.filter(first)).warn(respelled, ids.filter(first), problem)
     return ids

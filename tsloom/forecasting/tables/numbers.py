@@ -113,7 +113,9 @@ def _warn_of_sentinels(grid: Grid, cells: pl.Series, values: np.ndarray) -> None
     extremes = {np.fmin.reduce(values), np.fmax.reduce(values)}.intersection(SENTINELS)
     for extreme in sorted(extremes):
         rest = values[np.isfinite(values) & ~np.isin(values, list(extremes))]
-        if len(rest) > 1 and np.abs(rest - extreme).min() > np.ptp(rest):
+        if len(rest) < 2:
+            continue
+        if extreme < 0 <= rest.min() or np.abs(rest - extreme).min() > np.ptp(rest):
             problem = f"in column {cells.name!r} is kept, but may be a code for a missing value"
             mend = f"--missing={extreme:g} reads it as one"
             grid.warn(pl.Series(values == extreme), cells, f"{problem}; {mend}")

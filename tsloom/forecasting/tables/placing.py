@@ -8,7 +8,7 @@ from tsloom.errors import InputError
 from tsloom.forecasting.read_options import NONE
 from tsloom.forecasting.tables import frequency, zones
 from tsloom.forecasting.tables.axis import Axis
-from tsloom.forecasting.tables.calendars import DAY, SECOND, Fixed, Months, parse_frequency
+from tsloom.forecasting.tables.calendars import DAY, HOUR, SECOND, Fixed, Months, parse_frequency
 from tsloom.forecasting.tables.frequency import Fit
 from tsloom.forecasting.tables.grid import Grid
 from tsloom.forecasting.tables.rows import Rows
@@ -31,7 +31,7 @@ def place(rows: Rows, grid: Grid, timeline: Timeline) -> Placed:
     fit = _fit(rows.keys, rows.groups, asked)
     if axis.zone and not axis.shows_local:
         local = zones.to_local(rows.keys, axis.zone)
-        on_local = _fit(local, rows.groups, asked) if _is_sorted(local, rows, asked) else None
+        on_local = _fit(local, rows.groups, asked) if _can_count(local, rows, grid) else None
         if on_local and _suits_local_clock(on_local, local, fit, rows.keys):
             rows, fit, axis = replace(rows, keys=local), on_local, replace(axis, counts_local=True)
             if grid.strict and not (fit.times % DAY).any():  # a date needs no zone
@@ -56,7 +56,7 @@ def _settle_zone(rows: Rows, grid: Grid, timeline: Timeline) -> tuple[Rows, Axis
             rows.warn(bare, "has no zone, unlike other times, and is read as UTC; see --time-zone")
             offsets = timeline.offsets.drop_nulls().to_numpy()
             return rows, Axis(zone=zone or zones.zone_of_offsets(rows.keys[~bare], offsets))
-    if not zone and grid.strict and (rows.keys % DAY).any():
+    if not zone and grid.strict and (rows.keys % DAY).any() and _asked_step(grid) <= HOUR:
         order = rows.order()
         zone = zones.zone_of_clock_changes(rows.keys[order], rows.groups[order])
         if zone:
@@ -82,12 +82,19 @@ def _fit(keys: np.ndarray, groups: np.ndarray, asked: str | None) -> Fit | None:
     return None if asked.lower() == NONE else frequency.impose(parse_frequency(asked), keys, groups)
 
 
-def _is_sorted(local: np.ndarray, rows: Rows, asked: str | None) -> bool:
+def _asked_step(grid: Grid) -> int:
+    """About how long a step of --frequency is, or 0 without one."""
+    asked = grid.options.frequency
+    if asked is None or asked.lower() == NONE:
+        return 0
+    calendar = parse_frequency(asked)
+    return calendar.step * (30 * DAY if isinstance(calendar, Months) else 1)
+
+
+def _can_count(local: np.ndarray, rows: Rows, grid: Grid) -> bool:
     """An hour that comes twice cannot be counted on the local clock, unless days absorb it."""
-    if asked and asked.lower() != NONE:
-        calendar = parse_frequency(asked)
-        if isinstance(calendar, Months) or calendar.step >= DAY:
-            return True
+    if _asked_step(grid) >= DAY:
+        return True
     onward = (np.diff(rows.groups) == 0) & (np.diff(rows.keys) > 0)
     return bool((np.diff(local)[onward] > 0).all())
 

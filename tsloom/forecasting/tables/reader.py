@@ -94,7 +94,8 @@ def _dated(
     if grid.strict and on_calendar is not None:
         if not grid.options.frequency:
             problem = f"is off the {axis.calendar.name} calendar, and is moved to its nearest step"
-            rows.warn(on_calendar != rows.keys, f"{problem}; --frequency none keeps it")
+            mend = "give --time-zone if clocks changed, or --frequency none to keep it"
+            rows.warn(on_calendar != rows.keys, f"{problem}; {mend}")
         rows = replace(rows, keys=on_calendar)
     elif grid.strict and not grid.options.frequency:
         found = "are irregular" if len(steps_within(rows.keys, rows.groups)) else "show no step"

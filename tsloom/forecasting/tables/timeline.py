@@ -41,7 +41,7 @@ def find_timeline(grid: Grid, has_header: bool, id_columns: list[str]) -> Timeli
     asked = grid.options.time
     if asked == NONE and NONE not in grid.cells.columns:
         return None
-    if id_columns and len(id_columns) < grid.cells.width:
+    if id_columns and asked is None and len(id_columns) < grid.cells.width:
         grid = replace(grid, cells=grid.cells.drop(id_columns))
     timeline: Timeline | None
     if asked is not None:
@@ -148,10 +148,13 @@ def _clocks_without_colons(grid: Grid, used: list[str], repeats: bool) -> list[p
         named = cells.name.lower() in CLOCK_NAMES
         if cells.name in used or not (named or cells[0].count(".") == 2):
             continue
-        if _is_dotted_clock(cells) and (repeats or cells[0].count(".") == 2):
+        if _is_dotted_clock(cells) and cells[0].count(".") == 2:
             found.append(cells.str.replace_all(".", ":", literal=True))
-        elif named and repeats and cells.str.contains(r"^([01]\d|2[0-4])[0-5]\d$").all():
-            found.append(cells.str.head(2) + ":" + cells.str.tail(2))
+        elif repeats and cells.str.contains(r"^(\d\.|([01]\d|2[0-4])\.?)[0-5]\d$").all():
+            hours, minutes = cells.str.head(-2).str.strip_suffix("."), cells.str.tail(2)
+            steps = (hours.cast(pl.Int32) * 60 + minutes.cast(pl.Int32)).unique().sort().diff()[1:]
+            if len(steps) and _mostly(steps == steps.min()):  # a clock ticks, and lap times do not
+                found.append(hours + ":" + minutes)
     return found
 
 
