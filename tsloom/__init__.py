@@ -6,9 +6,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tsloom.applied.backtests import backtest
+    from tsloom.applied.finetuning import finetune
+    from tsloom.applied.forecasts import forecast
     from tsloom.errors import InputError
     from tsloom.forecasting.interface import Forecast, Forecaster
     from tsloom.forecasting.neural import load
+    from tsloom.forecasting.read_options import ReadOptions
     from tsloom.series.certificates import Certificate, dobrushin
     from tsloom.series.family import Draws, Family
 
@@ -20,7 +24,11 @@ __all__ = [
     "Forecast",
     "Forecaster",
     "InputError",
+    "ReadOptions",
+    "backtest",
     "dobrushin",
+    "finetune",
+    "forecast",
     "load",
 ]
 
@@ -32,7 +40,11 @@ _HOMES = {
     "Forecast": "tsloom.forecasting.interface",
     "Forecaster": "tsloom.forecasting.interface",
     "InputError": "tsloom.errors",
+    "ReadOptions": "tsloom.forecasting.read_options",
+    "backtest": "tsloom.applied.backtests",
     "dobrushin": "tsloom.series.certificates",
+    "finetune": "tsloom.applied.finetuning",
+    "forecast": "tsloom.applied.forecasts",
     "load": "tsloom.forecasting.neural",
 }
 

@@ -19,6 +19,7 @@ from tsloom_pipeline.doctor_command import doctor
 from tsloom_pipeline.download_command import download
 from tsloom_pipeline.exits import Interrupted, run_command
 from tsloom_pipeline.inspect_command import inspect
+from tsloom_pipeline.forecast_commands import backtest, finetune, forecast
 from tsloom_pipeline.jobs.command import job_app, submit
 from tsloom_pipeline.lake.command import lake_app
 from tsloom_pipeline.nightly.command import nightly
@@ -139,11 +140,12 @@ def sample(
     """Draw a sheet of sample series from a config's prior."""
     from tsloom.evaluation.data_charts import sample_sheet
     from tsloom_pipeline.presets import load_config
+    from tsloom_pipeline.recorded_files import mixture_with_files
 
     if out.suffix.lower() != ".png":
         raise InputError(f"--out {out} must end in .png.")
     config = load_config(source, overrides or ())
-    prior = config.data.mixture()
+    prior = mixture_with_files(config)
     prior.check_feasible(config.data.family_section, config.series_length)
     each = series or (12 if len(prior.families) == 1 else 4)
     sheet = sample_sheet(prior, each, config.series_length, config.seed)
@@ -154,7 +156,7 @@ def sample(
     print(out)
 
 
-for _command in (submit, doctor, nightly, schedule, sync, certify, inspect, download):
+for _command in (forecast, backtest, finetune, submit, doctor, nightly, schedule, sync, certify, inspect, download):
     app.command()(_command)
 app.add_typer(job_app, name="job")
 app.add_typer(lake_app, name="lake")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from contextlib import suppress
 from functools import cache
@@ -37,3 +38,8 @@ def _installed_commit() -> str | None:
         origin = json.loads(metadata.distribution("tsloom").read_text("direct_url.json") or "{}")
         return origin.get("vcs_info", {}).get("commit_id")
     return None
+
+
+def copy_source(package: Path, copy: Path) -> None:
+    """Without the bundled model's weights, which no job or registered model reads."""
+    shutil.copytree(package, copy, ignore=shutil.ignore_patterns("__pycache__", "bundled"))

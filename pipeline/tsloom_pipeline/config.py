@@ -60,7 +60,7 @@ class PriorConfig:
 class DataConfig(PriorConfig):
     series: int = 65_536
     validation_series: int = 512
-    length: int | None = None  # null: train.context + 1
+    length: int | None = None  # null: train.context + model.horizon
     shard_size: int | None = None  # series; null: about 8 million values
     families: dict[str, dict[str, Any]] = field(default_factory=dict)  # empty: the AR prior alone
 
@@ -197,6 +197,7 @@ class Config:
     studies: dict[str, Study] = field(default_factory=dict)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     nightly: NightlyConfig = field(default_factory=NightlyConfig)
+    size: int = 1  # multiplies the model's width, and grows the rest of the recipe to match
 
     @property
     def test_seed(self) -> int:
@@ -204,16 +205,17 @@ class Config:
 
     @property
     def series_length(self) -> int:
-        return self.data.length or self.train.context + 1
+        return self.data.length or self.train.context + self.model.horizon
 
     def check(self) -> None:
+        check_between("size", self.size, 1, 32)
         check_between("seed", self.seed, 0, 2**63 - 1)
         sections = ("data", "model", "train", "evaluate", "generalization", "theory")
         for name in (*sections, "cluster", "nightly"):
             getattr(self, name).check(name)
         if self.data.length is not None:
             key = f"data.length, with train.context={self.train.context},"
-            check_between(key, self.data.length, self.train.context + 1, 10**6)
+            check_between(key, self.data.length, self.train.context + self.model.horizon, 10**6)
         for context in self.evaluate.contexts or ():
             key = f"evaluate.contexts, with train.context={self.train.context},"
             check_between(key, context, 1, self.train.context)

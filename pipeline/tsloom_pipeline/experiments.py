@@ -10,6 +10,7 @@ from tsloom.series.priors import ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.config import Config, DataConfig, PriorConfig, TrainConfig, part_of
 from tsloom_pipeline.data_files import checksum, named_files
+from tsloom_pipeline.recorded_files import mixture_with_files, recorded_families
 from tsloom_tasks.evaluate_benchmarks import BenchmarkSpec, EvaluateBenchmarks
 from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
@@ -27,7 +28,7 @@ Experiments = dict[str, Stage[Any]]
 
 def main_training(config: Config) -> Pretrain:
     data = config.data
-    spec = DataSpec(data.mixture(), data.series, config.series_length, config.seed, "train")
+    spec = DataSpec(mixture_with_files(config), data.series, config.series_length, config.seed, "train")
     series = Generate("generate-train", spec, {}, data.shard_size, data.family_section)
     held_out = replace(spec, series=data.validation_series, split="validation")
     validation = Generate("generate-validation", held_out, {}, data.shard_size, data.family_section)
@@ -115,11 +116,13 @@ def _grid(config: Config, model: Pretrain) -> list[Stage[Any]]:
 
 
 def _families(config: Config, model: Pretrain) -> list[Stage[Any]]:
-    if not config.data.families:
+    # A file has no fresh series. `evaluate.files` scores its held-out part.
+    families, files = config.data.mixture().families, recorded_families(config)
+    prior = Mixture({label: one for label, one in families.items() if label not in files})
+    if not (config.data.families and prior.families):
         return []
     settings, seeds = config.evaluate, (config.seed, config.test_seed)
-    prior, context = config.data.mixture(), config.train.context
-    spec = FamiliesSpec(prior, settings.series, context, settings.lags, *seeds)
+    spec = FamiliesSpec(prior, settings.series, config.train.context, settings.lags, *seeds)
     return [EvaluateFamilies("evaluate-families", spec, {"model": model})]
 
 
@@ -168,9 +171,10 @@ def _generalization(config: Config, model: Pretrain) -> list[Stage[Any]]:
         return [_main_model_on_curve(config, model)] if config.evaluate.experiments else []
     prior = replace(study.data.resolve(), test_noise=None)
     sizes, train = tuple(sorted(set(study.sizes))), study.train
+    length = train.context + study.model.horizon
 
     def series(name: str, count: int, split: str) -> Generate:
-        spec = DataSpec(Mixture.of(prior), count, train.context + 1, config.seed, split)
+        spec = DataSpec(Mixture.of(prior), count, length, config.seed, split)
         return Generate(name, spec, {}, config.data.shard_size, "generalization.data")
 
     validation = series("generate-n-validation", study.validation_series, "validation")

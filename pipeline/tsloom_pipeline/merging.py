@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from tsloom.errors import InputError
 from tsloom.settings import plain
 from tsloom_pipeline.config import Config
+from tsloom_pipeline.sizing import sized
 from tsloom_pipeline.typed import assignments, convert
 
 
@@ -26,4 +27,6 @@ def changed(config: Config, settings: Iterable[tuple[str, Any]]) -> Config:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     result: Config = convert(Config, tree)
     result.check()
+    if result.size > 1:
+        (result := sized(result)).check()
     return result

@@ -11,8 +11,8 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="PRESET|FILE",
-        help="smoke, quickstart, laptop, generalization, dependence, figures, paper, mixture, "
-        "theory, gpu, or a YAML file.",
+        help="smoke, quickstart, foundation, laptop, generalization, dependence, figures, paper, "
+        "mixture, theory, gpu, or a YAML file.",
     ),
 ]
 Overrides = Annotated[

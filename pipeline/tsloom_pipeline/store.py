@@ -36,6 +36,14 @@ def without_password(uri: str) -> str:
     return without_credentials(uri)
 
 
+def quiet_mlflow() -> None:
+    """Imports MLflow, which reads some of its switches as it loads."""
+    os.environ.update(_IMPATIENT | os.environ | _PRIVATE)
+    import mlflow
+
+    logging.getLogger(mlflow.__name__).setLevel(logging.CRITICAL)  # it also raises what it logs
+
+
 def _default_uri(lake: Location) -> str:
     folder = Path(lake.path) if lake.is_local else Path.cwd()
     return _SQLITE + str(folder / "mlflow" / "mlflow.db")
@@ -104,10 +112,9 @@ class Store:
 
     def open(self) -> tuple["MlflowClient", str]:
         """A client, and the id of the experiment, which is created if need be."""
-        os.environ.update(_IMPATIENT | os.environ | _PRIVATE)
+        quiet_mlflow()
         from mlflow import MlflowClient
 
-        logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it also raises what it logs
         try:
             if not self.database:
                 return self._experiment(MlflowClient(self.uri), artifacts=None)

@@ -60,14 +60,17 @@ class Generate(Stage[DataSpec]):
         return fan_out(rebuild_shard, calls, job.advance)
 
     def run(self, job: Job) -> Output:
+        import ray
+
         from tsloom.evaluation.data_charts import certificate_chart
         from tsloom.lake.card import Card
         from tsloom.lake.dataset import Dataset
 
         spec, stream = self.spec, self.stream
         size = self.shard_size or _BLOCKS_PER_SHARD * stream.block_size
+        shared = ray.put(stream)  # once: it may hold a user's series
         calls = [
-            (job.folder, stream, start, min(start + size, spec.series))
+            (job.folder, shared, start, min(start + size, spec.series))
             for start in range(0, spec.series, size)
         ]
         shards, tallies = zip(*fan_out(_write, calls, job.advance), strict=True)

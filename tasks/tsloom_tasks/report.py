@@ -132,7 +132,10 @@ def _training_section(training: Published) -> "Section":
         f"{settings['model.objective']} objective for {settings['train.steps']:,} steps of "
         f"{settings['train.batch_size']} series. The loss includes the noise, and short contexts."
     )
-    return Section("Pretraining", text, loss_chart(curves))
+    measure = "One-step MSE"
+    if settings["model.architecture"] == "patch_moirai":
+        measure = f"Loss of the {settings.get('model.head', 'mse')} head"
+    return Section("Pretraining", text, loss_chart(curves, measure))
 
 
 def _data_section(data: Published) -> "Section":

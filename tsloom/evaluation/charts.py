@@ -178,12 +178,12 @@ def relative_chart(results: pl.DataFrame) -> bytes:
     return png(figure)
 
 
-def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]]) -> bytes:
+def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]], measure: str = "One-step MSE") -> bytes:
     figure, (panel,) = panels(1, height=2.8)
     for (name, points), (colour, _) in zip(
         curves.items(), (OTHER_STYLE, STYLES[NETWORK]), strict=True
     ):
         steps, losses = [step for step, _ in points], [loss for _, loss in points]
         panel.plot(steps, losses, color=colour, marker="o", markersize=2, label=name)
-    panel.set(xlabel="Step", ylabel="One-step MSE")
+    panel.set(xlabel="Step", ylabel=measure)
     return png(figure)

@@ -3,7 +3,7 @@
 import re
 
 NETWORK, MEAN, BAYES, ORACLE = "moirai", "mean", "bayes", "oracle"
-PERSISTENCE, VARIMA = "persistence", "varima"
+PERSISTENCE, SEASONAL_NAIVE, VARIMA = "persistence", "seasonal_naive", "varima"
 
 FITTED = (MEAN, PERSISTENCE, "least_squares", "gradient_descent_50", "gradient_descent_100")
 

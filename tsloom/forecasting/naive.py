@@ -30,3 +30,26 @@ class Persistence(Forecaster):
         step = np.hypot(*observed_moments(np.diff(target)))
         deviation = step * np.sqrt(age + np.arange(1, horizon + 1))
         return Forecast.gaussian(last.repeat(horizon, axis=1), deviation)
+
+
+@dataclass(frozen=True)
+class SeasonalNaive(Forecaster):
+    """The last observed value at the same point of the cycle. Where there is none, the last."""
+
+    season: int
+
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        target, season = values[:, 0], self.season
+        padded = np.pad(target, ((0, 0), (-target.shape[1] % season, 0)), constant_values=np.nan)
+        cycles = padded.reshape(len(target), -1, season)[:, ::-1]  # [series, cycles ago, point]
+        age = np.isnan(cycles).argmin(axis=1, keepdims=True)
+        last = np.take_along_axis(cycles, age, axis=1)[:, 0]
+        ahead, point = np.divmod(np.arange(horizon), season)
+        change = np.hypot(*observed_moments(target[:, season:] - target[:, :-season]))
+        own = Forecast.gaussian(last[:, point], change * np.sqrt(age[:, 0, point] + ahead + 1))
+        unknown = np.isnan(own.mean) | (target.shape[1] <= season)
+        other = Persistence().predict(values, horizon)
+        return Forecast(
+            np.where(unknown, other.mean, own.mean),
+            np.where(unknown[..., None], other.quantiles, own.quantiles),
+        )

@@ -1,15 +1,19 @@
 """A trained network as a Forecaster."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecast, Forecaster, gaussian_forecast, observed_moments
+from tsloom.forecasting.patched import PatchForecaster
 from tsloom.lake.storage import Location
 from tsloom.models.folders import StoredModel, load_model
 from tsloom.seeds import generator
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
 
 _TOKENS_PER_PASS = 8192
 _PATHS = 32
@@ -80,6 +84,18 @@ class NeuralForecaster(Forecaster):
         return mean, deviation
 
 
-def load(folder: str | os.PathLike[str] | Location) -> NeuralForecaster:
-    """Load a model or a checkpoint: a folder with model.safetensors and config.json."""
-    return NeuralForecaster(load_model(Location.of(folder)))
+_FORECASTERS: dict[str, type[NeuralForecaster | PatchForecaster]] = {
+    "moirai": NeuralForecaster,
+    "patch_moirai": PatchForecaster,
+}
+
+
+def as_forecaster(model: StoredModel) -> NeuralForecaster | PatchForecaster:
+    return _FORECASTERS[model.network.config.architecture](model)
+
+
+def load(
+    folder: str | os.PathLike[str] | Location | None = None,
+) -> NeuralForecaster | PatchForecaster:
+    """The bundled model, or a folder with model.safetensors and config.json."""
+    return as_forecaster(load_model(Location.of(BUNDLED if folder is None else folder)))

@@ -12,23 +12,27 @@ from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.models.moirai import Moirai
+from tsloom.models.patch_moirai import PatchMoirai
 from tsloom.settings import stored
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
+Network = Moirai | PatchMoirai
+NETWORKS: dict[str, type[Network]] = {"moirai": Moirai, "patch_moirai": PatchMoirai}
+
 
 @dataclass(frozen=True)
 class StoredModel:
-    network: Moirai
+    network: Network
     context: int  # the longest that it was trained on
 
 
-def build_network(config: ModelConfig, seed: int) -> Moirai:
+def build_network(config: ModelConfig, seed: int) -> Network:
     """Fresh weights that depend on the seed alone. The caller's random state is left as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return Moirai(config)
+        return NETWORKS[config.architecture](config)
 
 
 def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:

@@ -47,6 +47,7 @@ class Family(ABC):
     no_certificate: ClassVar[str] = "The family does not compute one."
     # Raise it when the same settings would give other series, so that stored ones are redone.
     revision: ClassVar[int] = 1
+    has_gaps: ClassVar[bool] = False  # whether NaN may mark a missing value
 
     @property
     def max_variates(self) -> int:

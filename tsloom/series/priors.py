@@ -31,7 +31,7 @@ class Component:
         drawn = self.settings.draw(rng, count, length)
         groups = list(drawn) if isinstance(drawn, Iterable) else [drawn]
         for draws in groups:
-            if fault := _fault(draws, self.settings.max_variates, length):
+            if fault := _fault(draws, self.settings, length):
                 raise InputError(f"Family {self.family}: {fault}.")
         if (total := sum(len(draws.values) for draws in groups)) != count:
             raise InputError(f"Family {self.family} drew {total} series when asked for {count}.")
@@ -47,7 +47,8 @@ class Component:
         ]
 
 
-def _fault(draws: Draws, max_variates: int, length: int) -> str | None:
+def _fault(draws: Draws, family: Family, length: int) -> str | None:
+    max_variates = family.max_variates
     if not isinstance(draws, Draws):
         return "draw must yield tsloom.Draws"
     values, mean, certificate = draws.values, draws.conditional_mean, draws.certificate
@@ -60,6 +61,7 @@ def _fault(draws: Draws, max_variates: int, length: int) -> str | None:
         )
     if mean is not None and mean.shape != (len(values), length):
         return f"conditional_mean must have shape [series, {length}], not {list(mean.shape)}"
+    values = np.where(np.isnan(values), 0, values) if family.has_gaps else values
     for name, array in (("values", values), ("conditional means", mean)):
         if array is not None and not (np.abs(array) <= np.finfo(np.float32).max).all():
             return f"its {name} are not all finite"
@@ -106,7 +108,7 @@ class Mixture:
                 component.draw(label, np.random.default_rng(0), 2, min(length, _TRIAL_LENGTH))
                 for _ in "12"
             )
-            if not np.array_equal(first[0].values, again[0].values):
+            if not np.array_equal(first[0].values, again[0].values, equal_nan=True):
                 raise InputError(
                     f"Family {component.family} gave different series from the same seed. "
                     "Draw all its randomness from the `rng` that it is given."

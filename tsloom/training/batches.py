@@ -13,22 +13,33 @@ import numpy as np
 from tsloom.errors import InputError
 from tsloom.lake.dataset import Dataset
 from tsloom.seeds import generator
+from tsloom.series.family import log_uniform
 from tsloom.training.config import Recipe
 
 
 @dataclass(frozen=True)
 class Batch:
-    values: np.ndarray  # [series, variate, context + 1]; the last step is only ever a label
+    values: np.ndarray  # [series, variate, context + horizon]; the last steps are only labels
+    horizon: int = 1
 
     def share(self, rank: int, workers: int) -> "Batch":
-        return Batch(self.values[rank::workers])
+        return Batch(self.values[rank::workers], self.horizon)
 
 
 class Batches:
-    def __init__(self, data: Dataset, recipe: Recipe, seed: int, vary_context: bool) -> None:
-        if data.length <= recipe.context:
+    def __init__(
+        self,
+        data: Dataset,
+        recipe: Recipe,
+        seed: int,
+        vary_context: bool,
+        horizon: int = 1,
+        patch: int = 1,
+    ) -> None:
+        self.horizon, self.patch = horizon, patch
+        if data.length < (window := recipe.context + horizon):
             raise InputError(
-                f"A context of {recipe.context} needs series of at least {recipe.context + 1} "
+                f"A context of {recipe.context} needs series of at least {window} "
                 f"steps, and these have {data.length}."
             )
         self.data, self.recipe, self.seed, self.vary_context = data, recipe, seed, vary_context
@@ -36,7 +47,7 @@ class Batches:
             recipe.batch_size, recipe.shuffle_values // (data.length * data.max_variates)
         )
         self.buffers = math.ceil(len(data) / capacity)
-        self._rounds = data.length // (recipe.context + 1)  # windows that one series holds
+        self._rounds = data.length // window  # windows that one series holds
         self._batches_per_round = math.ceil(len(data) / self.buffers / recipe.batch_size)
         self._buffer = self._round = -1
         self._groups: list[np.ndarray] = []
@@ -51,9 +62,15 @@ class Batches:
         context = self.recipe.context
         if self.vary_context:
             context = int(rng.integers(self.recipe.min_context, context, endpoint=True))
-        starts = rng.integers(self.data.length - context, size=(len(rows), 1))
-        times = starts + np.arange(context + 1)  # [series, context + 1]
-        return Batch(group[rows[:, None], :, times].swapaxes(1, 2))
+        window = context + self.horizon
+        starts = rng.integers(self.data.length - window + 1, size=(len(rows), 1))
+        values = group[rows[:, None], :, starts + np.arange(window)].swapaxes(1, 2)
+        if self.patch > 1:  # a series starts anywhere in its first patch
+            late = rng.integers(self.patch, size=(len(rows), 1, 1))
+            values = np.where(np.arange(window) < late, np.nan, values)
+        if self.recipe.gaps:
+            values = np.where(_gaps(rng, values.shape, self.recipe.gaps), np.nan, values)
+        return Batch(values, self.horizon)
 
     def _start(self, round_number: int) -> None:
         """Plan one sweep over a buffer's series."""
@@ -79,3 +96,12 @@ class Batches:
             )
         ]
         self._buffer, self._round = buffer, round_number
+
+
+def _gaps(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:
+    """Where values go missing: singly or in runs, from a few in a hundred to a half."""
+    each = (*shape[:-1], 1)
+    rate = log_uniform(rng, (0.01, 0.5), each) * (rng.random(each) < share)
+    run = np.where(rng.random(each) < 0.5, 1, log_uniform(rng, (2, 50), each)).astype(int)
+    stretch = (np.arange(shape[-1]) + rng.integers(run)) // run
+    return np.take_along_axis(rng.random(shape), stretch, axis=-1) < rate

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tsloom.checks import check_between, check_choice, check_positive
+from tsloom.settings import optional
 
 MODEL_FOLDER = "model"  # inside a training's folder
 
@@ -23,6 +24,7 @@ class Recipe:
     clip: float = 1.0
     precision: str = "fp32"
     shuffle_values: int = 2**23  # a worker holds about this many values, and shuffles among them
+    gaps: float = optional(0.0)  # the share of series that get values knocked out
 
     def check(self, section: str) -> None:
         check_between(f"{section}.steps", self.steps, 1)
@@ -37,6 +39,7 @@ class Recipe:
         check_positive(f"{section}.clip", self.clip)
         check_choice(f"{section}.precision", self.precision, ["fp32", "bf16"])
         check_between(f"{section}.shuffle_values", self.shuffle_values, 1)
+        check_between(f"{section}.gaps", self.gaps, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tsloom.models.config import ModelConfig
+from tsloom.models.patch_sizes import EVIDENCE, LAG_HEADS, feature_count, output_count
 from tsloom.series.priors import Mixture
 from tsloom.training.config import Recipe
 
@@ -15,7 +16,7 @@ _SHARD_BYTES_PER_SERIES = 70  # its parameters and certificate
 class Cost:
     disk_bytes: int
     parameters: int = 0
-    tokens: int = 0  # a token is one value of one variate
+    tokens: int = 0  # a token is one value, or one patch, of one variate
     flops: int = 0  # of the matrix products, forward and backward, counting attention as dense
 
 
@@ -38,11 +39,15 @@ def parameter_count(model: ModelConfig) -> int:
     width = model.width
     biases = 2 * model.heads if model.variate_bias and model.attention == "joint" else 0
     layer = _layer_weights(model) + 2 * width + 2 * model.head_size + biases
-    return model.layers * layer + (model.token_features + 6) * width + 2
+    if not model.has_patches:
+        return model.layers * layer + (model.token_features + 6) * width + 2
+    ends = (feature_count(model) + 3) * width + output_count(model) * (width + 1)
+    return model.layers * layer + ends + LAG_HEADS * (model.history + EVIDENCE + 2)
 
 
 def forward_flops(model: ModelConfig, variates: int, steps: int) -> int:
     """For one series. The last layer answers for the target alone."""
+    steps = _tokens(model, steps)
     width, tokens = model.width, variates * steps
     if model.attention == "split":
         across = model.across_heads * model.head_size
@@ -51,7 +56,9 @@ def forward_flops(model: ModelConfig, variates: int, steps: int) -> int:
         attention = 4 * tokens * width
     whole, keys_and_values = 2 * _layer_weights(model) + attention, 4 * width**2
     last = steps * whole + (tokens - steps) * keys_and_values
-    return tokens * (2 * model.token_features * width + (model.layers - 1) * whole) + last
+    features = feature_count(model) if model.has_patches else model.token_features
+    head = 2 * steps * output_count(model) * width if model.has_patches else 0
+    return tokens * (2 * features * width + (model.layers - 1) * whole) + last + head
 
 
 def training_cost(model: ModelConfig, recipe: Recipe, prior: Mixture) -> Cost:
@@ -67,9 +74,13 @@ def training_cost(model: ModelConfig, recipe: Recipe, prior: Mixture) -> Cost:
     return Cost(
         disk_bytes=4 * copies * parameters,
         parameters=parameters,
-        tokens=round(sum(d * steps * count for d, steps, count in shapes)),
+        tokens=round(sum(d * _tokens(model, steps) * count for d, steps, count in shapes)),
         flops=round(3 * sum(forward_flops(model, d, steps) * count for d, steps, count in shapes)),
     )
+
+
+def _tokens(model: ModelConfig, steps: int) -> int:
+    return -(-steps // model.patch)
 
 
 def _layer_weights(model: ModelConfig) -> int:

@@ -15,8 +15,7 @@ from tsloom.errors import DivergedError, InputError
 from tsloom.lake.dataset import Dataset
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
-from tsloom.models.folders import StoredModel, build_network, load_model, save_model
-from tsloom.models.moirai import Moirai
+from tsloom.models.folders import Network, StoredModel, build_network, load_model, save_model
 from tsloom.seeds import generator
 from tsloom.training.batches import Batch, Batches
 from tsloom.training.checkpoint_records import CHECKPOINTS
@@ -106,8 +105,8 @@ def train(
         else network
     )
     # A masked model predicts from one context a batch, so it has to be shown them all.
-    batches = Batches(data, recipe, seed, vary_context=not config.causal)
-    held_out = Batches(validation, recipe, seed=0, vary_context=not config.causal)
+    windows = (not config.causal, config.horizon, config.patch)
+    batches, held_out = Batches(data, recipe, seed, *windows), Batches(validation, recipe, 0, *windows)
 
     failures, tokens, clock = 0, 0, time.perf_counter()
     while (step := progress.step) < recipe.steps:
@@ -133,7 +132,7 @@ def train(
             if failures == NON_FINITE_PATIENCE or (failures > 1 and step + 1 == recipe.steps):
                 raise _diverged(step, checkpoints, saved)
         progress.step = done = step + 1
-        tokens += batch.values[..., :-1].size
+        tokens += batch.values[..., : -batch.horizon : config.patch].size
 
         last = done == recipe.steps
         row: dict[str, float] = {}
@@ -166,7 +165,7 @@ def train(
 
 def _first_network(
     config: ModelConfig, seed: int, start: str | os.PathLike[str] | Location | None
-) -> Moirai:
+) -> Network:
     if start is None:
         return build_network(config, int(generator(seed, "weights").integers(2**63)))
     network = load_model(Location.of(start)).network

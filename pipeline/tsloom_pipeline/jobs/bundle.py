@@ -16,11 +16,12 @@ from tsloom.credentials import has_credentials
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
 from tsloom_pipeline.arms import arms_of, studies_of
-from tsloom_pipeline.code_version import SHIPPED_COMMIT, code_version
+from tsloom_pipeline.code_version import SHIPPED_COMMIT, code_version, copy_source
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.data_files import SHIPPED_FILES, local_file, shipped_name
 from tsloom_pipeline.jobs import start
 from tsloom_pipeline.presets import presets, to_yaml
+from tsloom_pipeline.recorded_files import recorded_families
 from tsloom_pipeline.store import IN_JOB, Store
 from tsloom_pipeline.terminal import warn
 
@@ -72,12 +73,16 @@ def _copy_code(folder: Path) -> None:
     """From wherever it was imported, so a checkout and an installed wheel ship alike."""
     for package in (tsloom, tsloom_tasks, tsloom_pipeline):
         source = Path(package.__path__[0])
-        shutil.copytree(source, folder / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+        copy_source(source, folder / source.name)
     shipped = folder / "tsloom_pipeline" / "configs"
     shipped.mkdir(exist_ok=True)
     for preset in presets().values():
         shutil.copyfile(preset, shipped / preset.name)
     shutil.copyfile(start.__file__, folder / "start.py")
+
+
+def _trained_on(config: Config) -> list[str]:
+    return [family.path for family in recorded_families(config).values()]
 
 
 def _copy_files(folder: Path, config: Config) -> Iterator[tuple[str, str]]:
@@ -88,7 +93,7 @@ def _copy_files(folder: Path, config: Config) -> Iterator[tuple[str, str]]:
     named = {
         shipped_name(name, one.data_dir): file
         for one in [arm.config for arm in arms] or [config]
-        for name in (*one.evaluate.files, *one.evaluate.benchmarks)
+        for name in (*one.evaluate.files, *one.evaluate.benchmarks, *_trained_on(one))
         if (file := local_file(name, one.data_dir))
     }
     copies: dict[Path, Path] = {}

@@ -1,6 +1,5 @@
 """A model as an MLflow pyfunc folder: from code and safetensors, with no pickle."""
 
-import shutil
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import tsloom
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
+from tsloom_pipeline.code_version import copy_source
 
 _LOADER = Path(__file__).with_name("tsloom_pyfunc.py")
 _NEEDS = ("numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
@@ -23,9 +23,7 @@ def save_pyfunc(folder: Location, files: Sequence[FileRecord], scratch: Path) ->
     weights.mkdir()
     for file in files:
         (weights / Path(file.name).name).write_bytes(file.read(folder))
-    shutil.copytree(
-        Path(tsloom.__file__).parent, library, ignore=shutil.ignore_patterns("__pycache__")
-    )
+    copy_source(Path(tsloom.__file__).parent, library)
     mlflow.pyfunc.save_model(
         str(scratch / "package"),
         loader_module=_LOADER.stem,

@@ -10,7 +10,9 @@ from tsloom.series.families.arma import ARMA
 from tsloom.series.families.bounded_field import BoundedField
 from tsloom.series.families.counts import Counts
 from tsloom.series.families.gaussian_process import GaussianProcess
+from tsloom.series.families.lifelike import Lifelike
 from tsloom.series.families.nonlinear_ar import NonlinearAR
+from tsloom.series.families.recorded import Recorded
 from tsloom.series.families.regimes import Regimes
 from tsloom.series.families.shocks import HeavyTails, Spikes
 from tsloom.series.families.trend_seasons import TrendSeasons
@@ -32,6 +34,8 @@ FAMILIES: dict[str, type[Family]] = {
     "heavy_tails": HeavyTails,
     "spikes": Spikes,
     "counts": Counts,
+    "lifelike": Lifelike,
+    "file": Recorded,
 }
 
 

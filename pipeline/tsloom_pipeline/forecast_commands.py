@@ -1,0 +1,201 @@
+"""`tsloom forecast`, `backtest` and `finetune`. None of them starts Ray."""
+
+import json
+import math
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tsloom.errors import InputError
+from tsloom.forecasting.read_options import ReadOptions
+from tsloom_pipeline.options import DEFAULT_LAKE, AsJson
+from tsloom_pipeline.reading import with_reading
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="CSV, TSV, Parquet or xlsx.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="COL", help="A column; repeat for more. Default: each alone."),
+]
+Covariates = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--covariate", metavar="COL", help="Repeat for more. Default: all that are not a --target."
+    ),
+]
+Alone = Annotated[bool, typer.Option("--no-covariates", help="Use no other column.")]
+ScoredHorizon = Annotated[
+    int | None, typer.Option("--horizon", metavar="H", help="Steps to score. Default: a season.")
+]
+StoreLake = Annotated[
+    str,
+    typer.Option(
+        "--lake", metavar="URI", envvar="TSLOOM_LAKE", help="Whose MLflow store --model is in."
+    ),
+]
+_MODEL = "A folder, or an MLflow URI such as models:/tsloom@champion. Default: the bundled model."
+OneModel = Annotated[str | None, typer.Option("--model", metavar="M", help=_MODEL)]
+
+
+def _covariates(named: list[str] | None, alone: bool) -> list[str] | None:
+    if named and alone:
+        raise InputError("Give --covariate or --no-covariates, not both.")
+    return [] if alone else named or None
+
+
+@with_reading
+def forecast(
+    file: File,
+    horizon: Annotated[int, typer.Option(metavar="H", help="Steps to forecast.")],
+    target: Targets = None,
+    covariate: Covariates = None,
+    alone: Alone = False,
+    model: OneModel = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help=".csv, .tsv, .parquet or .json. Default: CSV on stdout."),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="A fan chart, as .png.")] = None,
+    lake: StoreLake = DEFAULT_LAKE,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Forecast a file's series: the mean and nine quantiles, with their future times."""
+    from tsloom.applied.forecasts import forecast_table
+    from tsloom.forecasting.tables import read_regular
+    from tsloom_pipeline import outputs
+    from tsloom_pipeline.model_sources import open_model
+    from tsloom_pipeline.terminal import warn
+
+    outputs.check("--out", out, outputs.TABLES, file)
+    outputs.check("--plot", plot, [".png"], file)
+    table, helpers = read_regular(file, reading), _covariates(covariate, alone)
+    forecasts = forecast_table(table, horizon, target, helpers, open_model(model, lake), warn)
+    outputs.write_table(out, forecasts.frame())
+    if plot:
+        from tsloom.applied.fan_chart import fan_chart
+
+        outputs.write(plot, fan_chart(forecasts))
+    if written := " and ".join(str(path) for path in (out, plot) if path):
+        print(f"Wrote {written}: {len(forecasts.targets):,} series.", file=sys.stderr)
+
+
+@with_reading
+def backtest(
+    file: File,
+    horizon: ScoredHorizon = None,
+    target: Targets = None,
+    covariate: Covariates = None,
+    alone: Alone = False,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="M", help=f"{_MODEL} Repeat to compare several.")
+    ] = None,
+    origins: Annotated[int, typer.Option(metavar="N", help="Forecasts of each series.")] = 10,
+    season: Annotated[
+        int | None, typer.Option(metavar="N", help="Steps in a cycle. Default: by the frequency.")
+    ] = None,
+    context: Annotated[int, typer.Option(metavar="N", help="The most steps a model gets.")] = 2048,
+    peers: Annotated[bool, typer.Option(help="Also rank Chronos, if it is installed.")] = True,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The ranking, as a table.")] = None,
+    lake: StoreLake = DEFAULT_LAKE,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Rank the model, the baselines and any installed peer on a file, on rolling origins."""
+    from tsloom.applied.backtests import Plan, backtest_targets
+    from tsloom.applied.inputs import find_targets
+    from tsloom.evaluation.names import NETWORK, SEASONAL_NAIVE, is_baseline
+    from tsloom.evaluation.summary import estimate_text
+    from tsloom.forecasting.tables import read_regular
+    from tsloom_pipeline import outputs, terminal
+    from tsloom_pipeline.model_sources import open_model, peer_name
+
+    outputs.check("--out", out, outputs.TABLES, file)
+    table = read_regular(file, reading)
+    targets = find_targets(table, target, _covariates(covariate, alone), terminal.warn)
+    models = {NETWORK: open_model(None, lake)}
+    if model:  # the user's own first, and the bundled one beside them
+        taken = (NETWORK, SEASONAL_NAIVE)
+        names = [peer_name(m) or (f"./{m}" if is_baseline(m) or m in taken else m) for m in model]
+        models = {name: open_model(m, lake) for name, m in zip(names, model, strict=True)} | models
+
+    def started(name: str) -> None:
+        if terminal.err.is_terminal:
+            terminal.err.print(f"Scoring {name}...", style="dim")
+
+    plan = Plan(horizon, origins, season, context)
+    result = backtest_targets(table, targets, models, plan, peers, terminal.warn, started)
+    if out:
+        outputs.write_table(out, result.ranking)
+    rows = result.ranking.to_dicts()
+    if as_json:
+        print(json.dumps(_finite(vars(result) | {"ranking": rows}), indent=2))
+        return
+    print(
+        f"{result.windows:,} forecasts of {result.horizon:,} steps, on {result.series:,} series. "
+        "Lower is better. Brackets are 95% intervals.\n"
+    )
+    headers = ["Model", "MASE", f"Over {result.best_naive}", "Quantile loss", "In the 80% band"]
+    cells = [
+        [row["model"]]
+        + [estimate_text(row[n], row[f"{n}_low"], row[f"{n}_high"]) for n in ("mase", "relative")]
+        + [estimate_text(row["quantile_loss"], None, None), f"{row['coverage']:.0%}"]
+        for row in rows
+    ]
+    terminal.print_columns(headers, cells)
+    print(f"\n{result.verdict}")
+
+
+@with_reading
+def finetune(
+    file: File,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="A new folder. Default: FILE's name + -model.")
+    ] = None,
+    horizon: ScoredHorizon = None,
+    target: Targets = None,
+    model: OneModel = None,
+    steps: Annotated[int, typer.Option(metavar="N")] = 200,
+    learning_rate: Annotated[float, typer.Option(metavar="RATE")] = 5e-4,
+    seed: Annotated[int, typer.Option(metavar="N")] = 0,
+    lake: StoreLake = DEFAULT_LAKE,
+    as_json: AsJson = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Adapt a model to a file, and score it before and after on the file's last part."""
+    from tsloom.applied.finetuning import Tuning, finetune_table
+    from tsloom.evaluation.summary import figure_text
+    from tsloom.forecasting.tables import read_regular
+    from tsloom_pipeline import terminal
+    from tsloom_pipeline.model_sources import model_folder, peer_name
+
+    if peer_name(model):
+        raise InputError(f"Only tsloom's own models can be finetuned, not {model}.")
+    table, tuning = read_regular(file, reading), Tuning(horizon, steps, learning_rate, seed)
+    out = out or f"{Path(file).stem}-model"
+    with model_folder(model, lake) as start:
+        result = finetune_table(table, out, target, start, tuning, terminal.warn, terminal.err.print)
+    if as_json:
+        relative = {end: getattr(result.relative, end) for end in ("value", "low", "high")}
+        print(json.dumps(_finite(asdict(result) | {"relative": relative}), indent=2))
+        return
+    print(f"{result.windows:,} forecasts of {result.horizon:,} steps, on the held-out last part.\n")
+    cells = [
+        [name, figure_text(one.mase), figure_text(one.quantile_loss), f"{one.coverage:.0%}"]
+        for name, one in (("Before", result.before), ("After", result.after))
+    ]
+    terminal.print_columns(["", "MASE", "Quantile loss", "In the 80% band"], cells)
+    print(f"\n{result.verdict}\nModel    {result.model}")
+
+
+def _finite(tree: object) -> object:
+    """JSON has no infinity."""
+    if isinstance(tree, dict):
+        return {key: _finite(value) for key, value in tree.items()}
+    if isinstance(tree, list):
+        return list(map(_finite, tree))
+    return None if isinstance(tree, float) and not math.isfinite(tree) else tree

@@ -1,0 +1,55 @@
+"""A fan chart of forecasts, after the series' last values."""
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+
+from tsloom.applied.forecasts import Forecasts
+from tsloom.evaluation.charts import STYLES, panels, png
+from tsloom.evaluation.names import NETWORK
+
+MOST_PANELS = 12
+_COLOUR = STYLES[NETWORK][0]
+
+
+def fan_chart(forecasts: Forecasts) -> bytes:
+    count = len(forecasts.targets)
+    figure, axes = panels(min(count, MOST_PANELS), per_row=1 + (count > 3), height=2.6 if count > 1 else 4)
+    if count > 3:
+        figure.set_figwidth(14)
+    if count > MOST_PANELS:
+        figure.suptitle(f"The first {MOST_PANELS} of {count:,} series")
+    for number, panel in enumerate(axes):
+        _fan(panel, forecasts, number)
+    return png(figure)
+
+
+def _fan(panel: Axes, forecasts: Forecasts, number: int) -> None:
+    target, table = forecasts.targets[number], forecasts.table
+    series, mean = target.series, forecasts.forecast.mean[number]
+    shown = slice(-max(4 * len(mean), 3 * table.season, 60), None)
+    past = (np.arange(len(series.values)) if series.times is None else series.times)[shown]
+    future = table.future(series, len(mean)).to_numpy()
+    if series.times is None:
+        past = past - past[-1] + future[0] - 1
+    else:
+        future = future.astype(past.dtype)
+        locator = dates.AutoDateLocator(tz=table.time_zone)
+        panel.xaxis.set_major_locator(locator)
+        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=table.time_zone))
+    values, quantiles = series.values[shown], forecasts.forecast.quantiles[number]
+    # matplotlib's axes fail near the ends of the range of floats.
+    size = max(np.nan_to_num(np.abs(values)).max(), np.abs(quantiles).max())
+    unit = 10.0 ** np.floor(np.log10(size)) if size > 1e100 or 1e-307 < size < 1e-100 else 1.0
+    values, quantiles, mean = values / unit, quantiles / unit, mean / unit
+
+    panel.plot(past, values, color="#333333", linewidth=1, marker=".", markersize=2, label="Observed")
+    # A single step would have no width to fill.
+    across = future if len(future) > 1 else future + np.array([-1, 1]) * (future - past[-1]) / 2
+    for low in range(4):
+        edges = np.broadcast_to(quantiles[:, [low, -1 - low]], (len(across), 2)).T
+        label = None if low else "80% band; darker: 60, 40 and 20%"
+        panel.fill_between(across, *edges, color=_COLOUR, alpha=0.16, linewidth=0, label=label)
+    panel.plot(future, mean, color=_COLOUR, marker="o" if len(future) < 13 else "", markersize=3, label="Mean")
+    title = target.name[:80] + (f" (x {unit:.0e})" if unit != 1 else "")
+    panel.set_title(title, loc="left", fontsize=10, parse_math=False)

@@ -1,0 +1,201 @@
+"""Adapting a model to one's own series. They are split by time: train, choose, and then test."""
+
+import copy
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tsloom.applied.inputs import Names, Target, Warn, check_horizon, find_targets, python_warning
+from tsloom.applied.origins import Windows, default_horizon
+from tsloom.checks import check_between, check_positive
+from tsloom.errors import InputError
+from tsloom.evaluation.intervals import Estimate
+from tsloom.evaluation.summary import estimate_text
+from tsloom.forecasting.neural import BUNDLED, as_forecaster
+from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
+from tsloom.forecasting.tables import Table, read_regular
+from tsloom.lake.dataset import Dataset
+from tsloom.lake.shards import write_shard
+from tsloom.lake.storage import Location
+from tsloom.models.folders import StoredModel, load_model, save_model
+from tsloom.series.families.recorded import Recorded
+from tsloom.series.priors import Component, Mixture
+from tsloom.series.streams import Stream
+from tsloom.training.config import Execution, Recipe
+from tsloom.training.loop import train
+
+TRAIN_END, CHOICE_END = 0.7, 0.85  # shares of the time
+# Of the way from the old weights to the new (Wortsman et al., "Robust fine-tuning of zero-shot
+# models"). 0 keeps a model that finetuning would harm.
+_BLENDS = (0.0, 0.25, 0.5, 1.0)
+_BATCH_SIZE = 32
+_MOST_WINDOWS = 600
+_MOST_SERIES = 32_768
+
+Folder = str | os.PathLike[str] | Location
+
+
+@dataclass(frozen=True)
+class Tuning:
+    horizon: int | None = None  # of the scores; None: about one season
+    steps: int = 200
+    learning_rate: float = 5e-4
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Scores:
+    mase: float
+    quantile_loss: float
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Finetuned:
+    """The scores are on the last part of each series, which neither training nor choice saw."""
+
+    model: str
+    before: Scores
+    after: Scores
+    relative: Estimate  # the MASE after, over that before
+    blend: float
+    horizon: int
+    windows: int
+    verdict: str
+
+
+def finetune(
+    data: Any,
+    out: Folder,
+    target: Names = None,
+    *,
+    model: Folder | None = None,
+    horizon: int | None = None,
+    steps: int = Tuning.steps,
+    learning_rate: float = Tuning.learning_rate,
+    seed: int = 0,
+    reading: ReadOptions = WORK_IT_OUT,
+) -> Finetuned:
+    """Write a copy of a model, adapted to a file or a frame, into the new folder `out`."""
+    tuning = Tuning(horizon, steps, learning_rate, seed)
+    return finetune_table(read_regular(data, reading), out, target, model, tuning, python_warning)
+
+
+def finetune_table(
+    table: Table,
+    out: Folder,
+    target: Names,
+    model: Folder | None,
+    tuning: Tuning,
+    warn: Warn,
+    say: Callable[[str], None] = lambda message: None,
+) -> Finetuned:
+    check_between("--steps", tuning.steps, 1)
+    check_between("--seed", tuning.seed, 0)
+    check_positive("--learning-rate", tuning.learning_rate)
+    out, source = Location.of(out), Location.of(BUNDLED if model is None else model)
+    if out.exists() and ((out.is_local and Path(out.path).is_file()) or out.children()):
+        raise InputError(f"--out {out} is not empty, and would be overwritten. Name a new folder.")
+    targets, start = find_targets(table, target, (), warn), load_model(source)
+    cuts = _cuts(targets)
+    horizon = tuning.horizon
+    if horizon is None:
+        horizon = default_horizon(table.season, max(len(one.series.values) for one in targets))
+    check_horizon(horizon, _MOST_WINDOWS)
+    choice, test = (_windows(targets, cuts[:, n : n + 2], horizon, table.season) for n in (0, 1))
+    _check_writable(out)
+
+    parts = [one.series.values[:end] for one, end in zip(targets, cuts[:, 0], strict=True)]
+    say(f"Training for {tuning.steps:,} steps on the first {TRAIN_END:.0%} of the time.")
+    tuned = _train(parts, source, start, tuning)
+    blends = {share: _blend(start, tuned, share) for share in _BLENDS}
+    share = min(blends, key=lambda s: choice.errors(as_forecaster(blends[s])).quantile_loss.mean())
+    save_model(out, blends[share])
+
+    before, after = (test.errors(as_forecaster(one)) for one in (start, blends[share]))
+    old, new = (Scores(*(float(part.mean()) for part in vars(e).values())) for e in (before, after))
+    relative = test.ratio(after.mase, before.mase)
+    return Finetuned(str(out), old, new, relative, share, horizon, len(test), _verdict(relative, share))
+
+
+def _check_writable(out: Location) -> None:
+    try:
+        (out / ".probe").write_bytes(b"")
+        (out / ".probe").remove()
+    except OSError as error:
+        raise InputError(f"Cannot write --out {out}: {error.strerror or error}.") from error
+
+
+def _cuts(targets: Sequence[Target]) -> np.ndarray:
+    """[series, 3]: where each one's training, choice and test end.
+
+    The same moments for all, or one series could teach the model another's future.
+    """
+    times = []
+    for target in targets:
+        series = target.series
+        own = np.arange(len(series.values)) if series.times is None else series.times.astype(int)
+        times.append(own[: len(own) - np.isnan(series.values[::-1]).argmin()])
+    moments = np.quantile(np.concatenate(times), [TRAIN_END, CHOICE_END, 1], method="lower")
+    return np.array([own.searchsorted(moments, side="right") for own in times])
+
+
+def _windows(targets: Sequence[Target], spans: np.ndarray, horizon: int, season: int) -> Windows:
+    ends = [range(stop - horizon, start - 1, -horizon) for start, stop in spans]
+    kept = [place for place, own in enumerate(ends) if own]
+    kept = kept[:: 1 + len(kept) // _MOST_WINDOWS]
+    each = _MOST_WINDOWS // max(len(kept), 1)
+    thinned = [ends[place][:: -(-len(ends[place]) // each)] for place in kept]
+    windows = Windows.of([targets[place] for place in kept], thinned, horizon, season)
+    if not len(windows):
+        raise InputError(
+            f"Finetuning holds out two stretches of {1 - CHOICE_END:.0%} of the time, and each "
+            f"needs {horizon:,} steps of a series that varies. These have up to "
+            f"{np.diff(spans).max():,}. Lower --horizon, or give more rows."
+        )
+    return windows
+
+
+def _train(
+    parts: Sequence[np.ndarray], source: Location, start: StoredModel, tuning: Tuning
+) -> StoredModel:
+    config = start.network.config
+    context = min(start.context, max(2, *map(len, parts)))
+    family = Recorded("The file", share=1).holding(parts)
+    prior = Mixture({"file": Component(family, "file")})
+    stream = Stream(prior, context + config.horizon, tuning.seed, "train")
+    recipe = Recipe(
+        tuning.steps, _BATCH_SIZE, context, min(4, context), learning_rate=tuning.learning_rate
+    )
+    quiet = Execution(checkpoint_every=tuning.steps, validate_every=tuning.steps)
+    with tempfile.TemporaryDirectory(prefix="tsloom-finetune-") as scratch:
+        folder, series = Location.of(scratch), min(tuning.steps * _BATCH_SIZE, _MOST_SERIES)
+        data, sample = (
+            Dataset(folder, [write_shard(folder, stream, 0, size)]) for size in (series, _BATCH_SIZE)
+        )
+        trained = train(folder / "run", data, sample, config, recipe, quiet, tuning.seed, source)
+        return load_model(trained.model)
+
+
+def _blend(old: StoredModel, new: StoredModel, share: float) -> StoredModel:
+    network, goal = copy.deepcopy(old.network), new.network.state_dict()
+    for name, weight in network.state_dict().items():
+        weight.lerp_(goal[name], share)
+    return StoredModel(network, old.context)
+
+
+def _verdict(relative: Estimate, share: float) -> str:
+    if share == 0:
+        return "Finetuning did not help on the choice stretch, so the weights are unchanged."
+    value, low, high, _ = relative
+    figure = f"the error is {estimate_text(value, low, high)} times what it was"
+    if high is not None and high < 1:
+        return f"Finetuning helped: {figure}."
+    if low is not None and low > 1:
+        return f"Finetuning did harm on the test stretch: {figure}. Keep the original."
+    return f"No clear change: {figure}."

@@ -1,0 +1,62 @@
+"""Other pretrained models as Forecasters. They need the `chronos` extra, and fetch their weights."""
+
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from tsloom.errors import InputError
+from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments
+from tsloom.quantiles import QUANTILE_LEVELS
+
+PEERS = {"chronos_bolt_tiny": "amazon/chronos-bolt-tiny", "chronos_2": "amazon/chronos-2"}
+_SERIES_PER_PASS = 32
+
+
+def installed_peers() -> list[str]:
+    return list(PEERS) if find_spec("chronos") else []
+
+
+class Chronos(Forecaster):
+    """Ansari et al., "Chronos-2: From Univariate to Universal Forecasting", or Chronos-Bolt.
+
+    Only Chronos-2 takes covariates. Both give their median as the mean.
+    """
+
+    def __init__(self, name: str, context: int = 2048) -> None:
+        """`name` is one of PEERS, a model on Hugging Face, or a folder."""
+        self.source, self.context = PEERS.get(name, name), context
+        self._pipeline  # noqa: B018 (a fault should show now)
+
+    @cached_property
+    def _pipeline(self) -> Any:
+        try:
+            from chronos import BaseChronosPipeline
+            from transformers.utils import logging
+        except ImportError as error:
+            raise InputError(
+                f"{self.source} needs another package: pip install chronos-forecasting."
+            ) from error
+        logging.disable_progress_bar()
+        try:
+            return BaseChronosPipeline.from_pretrained(self.source, device_map="cpu")
+        except Exception as error:
+            reason = str(error).strip().splitlines()[0][:200]
+            raise InputError(f"Cannot load {self.source} from Hugging Face: {reason}") from error
+
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        import torch
+
+        recent = values[..., -self.context :]
+        level, unit = observed_moments(recent)  # its float32 could not hold every unit
+        standard = torch.from_numpy((recent - level) / np.where(unit > 0, unit, 1.0)).float()
+        parts = []
+        for chunk in standard.split(_SERIES_PER_PASS):
+            takes_variates = type(self._pipeline).__name__ == "Chronos2Pipeline"
+            answer, _ = self._pipeline.predict_quantiles(
+                chunk if takes_variates else chunk[:, 0], horizon, list(QUANTILE_LEVELS)
+            )
+            parts.append(torch.stack([one[0] for one in answer]) if takes_variates else answer)
+        quantiles = level[:, :1] + unit[:, :1] * np.sort(torch.cat(parts).double().numpy())
+        return Forecast(quantiles[..., QUANTILE_LEVELS.index(0.5)], quantiles)

@@ -1,0 +1,63 @@
+"""MOIRAI over patches, with a head that forecasts many steps at once from the end of each."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from tsloom.models.config import ModelConfig
+from tsloom.models.encoder import Encoder
+from tsloom.models.heads import HEADS, Head
+from tsloom.models.patch_sizes import GUIDES, KNOTS, feature_count, output_count
+from tsloom.models.patches import Patches
+
+
+class Outlook(NamedTuple):
+    """The target's future is `last + scale * head`. Those two are [series, origin, 1]."""
+
+    head: Head
+    last: Tensor
+    scale: Tensor
+    count: Tensor  # of the observed values behind each origin
+    ends: Tensor  # [origin]: the step that each stands at
+
+
+class PatchMoirai(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config, self.law = config, HEADS[config.head]
+        self.patches = Patches(config)
+        self.embed = nn.Linear(feature_count(config), config.width, bias=False)
+        self.role = nn.Parameter(config.role_scale * torch.randn(2, config.width))  # target first
+        self.encoder = Encoder(config)
+        self.head = nn.Linear(config.width, output_count(config))
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, values: Tensor) -> Outlook:
+        """values: [series, variate, time], NaN where missing. The last origin is its last step."""
+        device, horizon = values.device, self.config.horizon
+        with torch.autocast(device.type, enabled=False):
+            tokens = self.patches(values)
+        is_covariate = torch.arange(values.shape[1], device=device).clamp(max=1)
+        grid = self.embed(tokens.features) + self.role[is_covariate][:, None]
+        states = self.encoder(grid, outputs=1)[:, 0]
+        with torch.autocast(device.type, enabled=False):
+            outputs = 0.25 * self.head(states.float())
+            detail, log_detail = outputs[..., :horizon], outputs[..., horizon : 2 * horizon]
+            smooth = outputs[..., 2 * horizon :].unflatten(-1, (-1, KNOTS)) @ _hats(horizon, device)
+            log_unit, log_spread = smooth[..., 0, :], smooth[..., 1, :]
+            weights, shape = smooth[..., 2 : 2 + GUIDES, :], smooth[..., 2 + GUIDES :, :]
+            unit = (2 * log_unit).clamp(-9, 3).exp()
+            centre = 0.5 * (weights * tokens.guides[:, 0]).sum(-2) + unit * detail
+            spread = (3 * log_spread + log_detail - 0.5).clamp(-9, 5).exp()
+        last, scale, step, count = (part[:, 0, :, None] for part in tokens[2:])
+        ends = torch.arange(values.shape[-1] - 1, -1, -self.config.patch, device=device).flip(0)
+        return Outlook(self.law(centre, spread, shape, step), last, scale, count, ends)
+
+
+def _hats(horizon: int, device: torch.device) -> Tensor:
+    """[knot, horizon]: linear interpolation, with the knots closer together at first."""
+    position = torch.arange(3, horizon + 3, device=device).log() - torch.tensor(3.0).log()
+    position = (KNOTS - 1) * position / position[-1].clamp(min=1e-9)
+    return (1 - (position - torch.arange(KNOTS, device=device)[:, None]).abs()).clamp(min=0)

@@ -1,0 +1,83 @@
+"""What moves a series apart from its seasons: noise on several time scales, and a trend."""
+
+import numpy as np
+
+from tsloom.series.families.lifelike.dice import Dice, held
+
+
+def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """[time, series]. It changes by about 1 over a cycle."""
+    span = np.clip(period, 4, 150)
+    volatility = np.exp(
+        dice.chance(0.5) * dice.uniform(0.1, 0.6) * dice.drift(dice.log_uniform(5, 300))
+        + dice.chance(0.35) * dice.uniform(0, 0.6) * shape.clip(-2, 2)
+    )
+    tails = dice.chance(0.55) * dice.uniform(0.1, 0.75)
+    volatility *= np.exp(tails * dice.noise() - tails**2)
+    skew = dice.chance(0.2) * dice.normal(0.15, 0.25)
+
+    def shocks() -> np.ndarray:
+        noise = dice.noise()
+        return volatility * (noise + skew * (noise**2 - 1))
+
+    slow = dice.log_uniform(1, 300) * span
+    # A fast sensor mostly has little noise of its own.
+    white = np.where(dice.chance(np.where(period > 40, 0.6, 0.2)), 0.15, 1).astype(np.float32)
+    parts = [
+        (0.75, white * shocks()),
+        (0.55, dice.drift(dice.log_uniform(0.03, 0.8) * span + 0.5, shocks())),
+        (0.75, dice.drift(slow, shocks()) * np.sqrt(slow / span / 2)),
+        (0.35, dice.smooth(dice.log_uniform(0.04, 1.5) * span + 0.7, shocks())),
+        (0.08, _ringing(dice, shocks())),
+        (0.25, _echoes(dice, period, shocks()) * (shape != 0)),
+    ]
+    weights = np.array([dice.chance(share) * np.exp(dice.normal(0, 0.9)) for share, _ in parts])
+    weights[2] += ~weights[:5].any(axis=0)  # with nothing else, a random walk
+    weights /= np.sqrt((weights**2).sum(axis=0))
+    total = np.add.reduce([weight * part for weight, (_, part) in zip(weights, parts, strict=True)])
+
+    places, some = dice.some(0.15)  # shifts of level, for good or until the next
+    changes, jumps = some.events(some.log_uniform(0.001, 0.03)), some.noise()
+    shifts = np.where(some.chance(0.5), (changes * jumps).cumsum(axis=0), held(jumps, changes))
+    total[:, places] += some.log_uniform(0.7, 6) * shifts
+    places, some = dice.some(0.1)  # bursts that fade
+    bursts = some.events(some.log_uniform(0.003, 0.06)) * np.exp(0.7 * some.noise())
+    fading = some.log_uniform(0.5, 20)
+    size = np.where(some.chance(0.75), 1, -1) * some.log_uniform(1, 8) * np.sqrt(fading / 2)
+    total[:, places] += size * some.drift(fading, bursts)
+    return total
+
+
+def trend(dice: Dice, period: np.ndarray, has_season: np.ndarray) -> np.ndarray:
+    """Monthly, quarterly and yearly figures mostly grow. Faster ones seldom do."""
+    is_slow = np.isin(period, (4, 12)) | (~has_season & dice.chance(0.4))
+    span = np.where(is_slow, np.minimum(period, 12), np.maximum(period, 24))
+    size = dice.chance(np.where(is_slow, 0.75, 0.3)) * np.exp(dice.normal(-0.2, 1.0)) / span
+    size *= np.where(is_slow, 1.5, 0.4).astype(np.float32)
+    bends = held(dice.noise(), dice.events(dice.log_uniform(0.003, 0.05)))
+    change = np.where(dice.chance(0.3), bends, dice.drift(dice.log_uniform(3, 200)))
+    slope = dice.normal(0.6, 0.8) + dice.chance(0.8) * dice.uniform(0.2, 1.2) * change
+    return size * slope.cumsum(axis=0)
+
+
+def _ringing(dice: Dice, shocks: np.ndarray) -> np.ndarray:
+    """An AR(2) cycle with no clock behind it."""
+    period = dice.log_uniform(5, 120)
+    radius = np.exp(-1 / (period * dice.log_uniform(0.3, 4)))
+    turn = radius * np.exp(2j * np.pi / period)
+    path = (shocks * np.sqrt(2 * (1 - radius**2))).astype(np.complex64)
+    path[0] = dice.normal() + 1j * dice.normal()
+    for step in range(1, dice.length):
+        path[step] += turn * path[step - 1]
+    return path.real
+
+
+def _echoes(dice: Dice, period: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+    """Noise that comes back, fainter, a cycle later."""
+    lag, memory = period.round().astype(int), dice.uniform(0.3, 0.97)
+    path = dice.drift(period * dice.log_uniform(0.02, 0.3), shocks)
+    fresh, series = np.sqrt(1 - memory**2), np.arange(dice.count)
+    for step in range(2, dice.length):
+        echo = memory * path[np.maximum(step - lag, 0), series] + fresh * path[step]
+        path[step] = np.where(step >= lag, echo, path[step])
+    return path
