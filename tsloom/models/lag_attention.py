@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
+from tsloom.models.multiples import multiples
 from tsloom.models.patch_sizes import BANDS, EVIDENCE, LAG_HEADS
 
 _GAIN = 8.0  # scores have to be large, and a weight moves by about the learning rate each step
+_DECAYS = (0.93, 0.8)  # from one cycle to the one before, for levels and for changes
 
 
 class Analogues(NamedTuple):
@@ -40,14 +43,27 @@ class _Copy(torch.autograd.Function):
         return spread[..., past - 1 : past - 1 + window], None, None, None
 
 
+def _with_cycles(picks: Tensor, within: Tensor) -> Tensor:
+    """Of each pair of heads, the first picks a period, and spreads its weight over the cycles."""
+    window, heads = picks.shape[-1], list(picks.unbind(1))
+    for head, decay in zip((0, LAG_HEADS // 2), _DECAYS, strict=True):
+        spread = multiples(window, decay, picks.device)
+        short, long = heads[head].split([len(spread), window - len(spread)], dim=-1)
+        short = short / (within.float() @ spread.T).clamp(min=1)
+        heads[head] = (short @ spread + F.pad(long, (len(spread), 0))) * within
+    return torch.stack(heads, dim=1)
+
+
 class LagAttention(nn.Module):
     def __init__(self, window: int, past: int, horizon: int) -> None:
         super().__init__()
         self.past, self.horizon = past, horizon
         query = torch.zeros(LAG_HEADS, EVIDENCE + 2)
-        query[:, :BANDS] = 0.4 + 0.15 * torch.randn(LAG_HEADS, BANDS)
+        query[:, :BANDS] = 0.15
         query[:, BANDS:EVIDENCE] = 0.15
-        query[:, -1] = torch.tensor([-0.02, -0.25]).repeat(LAG_HEADS // 2)  # all cycles, or recent
+        query[::2, -BANDS - 2 : -2] = 0.4
+        query[:, -1] = -0.05
+        query[:, -2] = -0.1
         self.query = nn.Parameter(query)
         self.lag_bias = nn.Parameter(torch.zeros(LAG_HEADS, window))
 
@@ -58,9 +74,10 @@ class LagAttention(nn.Module):
         distance = torch.stack([lag / 128, lag.clamp(min=1).log()])  # [2, lag]
         query = _GAIN * self.query
         bias = query[:, EVIDENCE:] @ distance + 2 * self.lag_bias
-        closed = ((lag >= length) * -1e4).index_fill_(1, lag[:1], -2e4)
+        closed = ((lag >= length) * -1e4).index_fill_(1, lag[:2], -2e4)
         each = query[:, :EVIDENCE].expand(len(levels), -1, -1)
-        weights = torch.baddbmm(bias, each, evidence).add_(closed[:, None]).softmax(-1)
+        picks = torch.baddbmm(bias, each, evidence).add_(closed[:, None]).softmax(-1)
+        weights = _with_cycles(picks, lag < length)
 
         sources = torch.stack([levels, changes], dim=1)[:, :, None]
         sums = _Copy.apply(weights.unflatten(1, (2, -1)), sources, self.past, self.horizon)
@@ -72,6 +89,6 @@ class LagAttention(nn.Module):
         level, change = (sums.flatten(1, 2) / (longest - too_short + 2e-4)).chunk(2, dim=1)
         paths = torch.cat([level, change.cumsum(-1)], dim=1)
 
-        chosen = weights.detach()
+        chosen = picks.detach()
         seen = torch.cat([chosen @ evidence.mT, chosen @ distance[1:].T / 4], dim=-1)
         return Analogues(paths[..., : self.past].flip(-1), paths[..., self.past :], seen)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tsloom.models.multiples import multiples
+
 _DOUBT = (2.0, 4.0, 8.0)  # pairs of values that a band's similarity is shrunk by
 _PEAK = 8.0  # times the geometric mean of its neighbours; noise passes at 1% of frequencies
 _NEIGHBOURS = 31
@@ -58,7 +60,17 @@ def _evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
     # A smooth series resembles itself at every short lag. A period comes after a dip.
     rise = similarity - similarity.cummin(-1).values
     closeness = (1.005 - similarity).log_().neg_().mul_((2 * rise).clamp_(max=1))
-    return torch.cat([closeness, rise, _comb(power[:, :1].real)[..., :window]], dim=1)
+    comb = _comb(power[:, :1].real)[..., :window]
+    return torch.cat([closeness, rise, comb, _over_multiples(similarity, length)], dim=1)
+
+
+def _over_multiples(similarity: Tensor, length: Tensor) -> Tensor:
+    """A true period repeats at all its multiples, and so does not depend on one lucky lag."""
+    window = similarity.shape[-1]
+    weights = multiples(window, 0.85, similarity.device)
+    within = (torch.arange(window, device=length.device) < length[:, None]).float()
+    pooled = (similarity @ weights.T) / (within @ weights.T + 1)[:, None]
+    return F.pad(2 * pooled, (0, window - len(weights)))
 
 
 def _comb(power: Tensor) -> Tensor:

@@ -4,12 +4,12 @@ from tsloom.models.config import ModelConfig
 from tsloom.quantiles import QUANTILE_LEVELS
 
 BANDS = 3
-EVIDENCE = 2 * BANDS + 1
+EVIDENCE = 3 * BANDS + 1
 LAG_HEADS = 4  # half copy levels, and half copy changes
 BLOCKS = 32  # averages that cover a token's whole window
 SHORT_LAGS = 6
 SLOPE_SPANS = (4, 24, 128)
-GUIDES = 4 * LAG_HEADS + 5 + len(SLOPE_SPANS)
+GUIDES = 5 * LAG_HEADS + 5 + len(SLOPE_SPANS)
 KNOTS = 6  # the weights of the guides, and a head's shape, are linear between this many steps
 # What each head takes beside a centre and a spread: the degrees of freedom, or the gaps between
 # the quantiles and the mean's shift.

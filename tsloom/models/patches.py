@@ -94,7 +94,9 @@ class Patches(nn.Module):
         steps_ahead = 1 + torch.arange(self.config.horizon, device=rows.device)
         ramps = slopes[..., None] * torch.minimum(steps_ahead, 2 * spans[..., None].sqrt() * steps_ahead.sqrt())
         flat = torch.cat(offsets, dim=-1)[..., None].expand(-1, -1, len(steps_ahead))
-        guides = torch.cat([ahead, flat, ramps], dim=1)
+        blur = torch.exp(-((steps_ahead[:, None] - steps_ahead) / 4).square())
+        blur = blur.masked_fill(blur < 1e-4, 0) / blur.sum(0)
+        guides = torch.cat([ahead, ahead @ blur - ahead, flat, ramps], dim=1)
 
         blocks = (BLOCKS, -1)
         coverage = observed.unflatten(-1, blocks).mean(-1)
