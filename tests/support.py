@@ -14,6 +14,7 @@ from tsloom.series.streams import Stream
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
+PATCHES = {"architecture": "patch_moirai", "patch": 8, "history": 128, "horizon": 4}
 
 
 def make_dataset(

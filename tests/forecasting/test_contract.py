@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from support import random_network
+from support import PATCHES, random_network
 from tsloom.errors import InputError
 from tsloom.forecasting.bayes import Bayes
 from tsloom.forecasting.constructed import ConstructedForecaster
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
-from tsloom.forecasting.naive import Mean, Persistence
-from tsloom.forecasting.neural import NeuralForecaster
+from tsloom.forecasting.naive import Mean, Persistence, SeasonalNaive
+from tsloom.forecasting.neural import NeuralForecaster, as_forecaster, load
 from tsloom.forecasting.varima import Varima
 from tsloom.models.constructed.network import ConstructedTransformer
 from tsloom.models.folders import StoredModel
@@ -20,6 +20,12 @@ UNIT_FREE = {
     "persistence": Persistence(),
     "least_squares_with_intercept": LeastSquares(2, intercept=True),
     "varima": Varima(),
+    "seasonal_naive": SeasonalNaive(7),
+    "bundled": load(),
+    **{
+        f"patches_{head}": as_forecaster(StoredModel(random_network(**PATCHES, head=head), 32))
+        for head in ("mse", "student_t")
+    },
     "constructed_with_intercept": ConstructedForecaster(
         ConstructedTransformer(3, 2, 32, depth=10, intercept=True)
     ),

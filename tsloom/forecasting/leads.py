@@ -17,6 +17,7 @@ _LONGEST_CONTEXT = 2048
 _FEWEST_STEPS = 20
 _MOST_TERMS = 40
 _ORIGINS = 256
+_LEAST_GAIN = 0.1  # a smaller one is mostly a season or a trend that the network sees anyway
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def _correction(series: np.ndarray, horizon: int) -> tuple[np.ndarray, ...] | No
     known = ~np.isnan(errors)
     errors, change = np.where(known, errors, 0), np.where(known, rich - plain, 0)
     trust = _trust(errors, change)
+    gain = 1 - np.abs(errors - trust * change).sum(0) / (np.abs(errors).sum(0) + 1e-300)
+    trust *= np.clip(gain / _LEAST_GAIN - 1, 0, 1)
     left = ((errors - trust * change) ** 2).sum(0) / ((errors**2).sum(0) + 1e-300)
     # Each weight fits a little noise too.
     left *= 1 + 2 * trust * np.count_nonzero(both.variates) / (length - reach)

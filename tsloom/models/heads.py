@@ -16,7 +16,7 @@ from tsloom.quantiles import QUANTILE_LEVELS
 
 _NORMAL = torch.tensor([NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS])
 _MIDDLE = len(QUANTILE_LEVELS) // 2
-_SHARPEST = 0.1  # a band narrower than this gains no more weight in the loss
+_SHARPEST = 0.06  # a band narrower than this gains no more weight in the loss
 
 
 @dataclass(frozen=True)

@@ -41,16 +41,18 @@ class PatchMoirai(nn.Module):
             tokens = self.patches(values)
         is_covariate = torch.arange(values.shape[1], device=device).clamp(max=1)
         grid = self.embed(tokens.features) + self.role[is_covariate][:, None]
-        states = self.encoder(grid, outputs=1)[:, 0]
+        states = self.encoder(grid, outputs=1).squeeze(1)
         with torch.autocast(device.type, enabled=False):
-            outputs = 0.25 * self.head(states.float())
-            detail, log_detail = outputs[..., :horizon], outputs[..., horizon : 2 * horizon]
-            smooth = outputs[..., 2 * horizon :].unflatten(-1, (-1, KNOTS)) @ _hats(horizon, device)
-            log_unit, log_spread = smooth[..., 0, :], smooth[..., 1, :]
-            weights, shape = smooth[..., 2 : 2 + GUIDES, :], smooth[..., 2 + GUIDES :, :]
-            unit = (2 * log_unit).clamp(-9, 3).exp()
-            centre = 0.5 * (weights * tokens.guides[:, 0]).sum(-2) + unit * detail
-            spread = (3 * log_spread + log_detail - 0.5).clamp(-9, 5).exp()
+            outputs, hats = 0.25 * self.head(states.float()), _hats(horizon, device)
+            sizes = [horizon, horizon, KNOTS, KNOTS, GUIDES * KNOTS]
+            detail, log_detail, log_unit, log_spread, weights, shape = outputs.split(
+                [*sizes, outputs.shape[-1] - sum(sizes)], dim=-1
+            )
+            guides = tokens.guides[:, 0] if values.shape[1] > 1 else tokens.guides.squeeze(1)
+            guided = ((weights.unflatten(-1, (GUIDES, KNOTS)).mT @ guides) * hats).sum(-2)
+            centre = 0.5 * guided + (2 * log_unit @ hats).clamp(-9, 3).exp() * detail
+            spread = (3 * log_spread @ hats + log_detail - 0.5).clamp(-9, 5).exp()
+            shape = shape.unflatten(-1, (shape.shape[-1] // KNOTS, KNOTS)) @ hats
         last, scale, step, count = (part[:, 0, :, None] for part in tokens[2:])
         ends = torch.arange(values.shape[-1] - 1, -1, -self.config.patch, device=device).flip(0)
         return Outlook(self.law(centre, spread, shape, step), last, scale, count, ends)

@@ -4,6 +4,8 @@ import math
 import os
 import statistics
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 import torch
@@ -69,6 +71,18 @@ class _Worker:
         return self.mean(torch.stack(losses).mean())
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """A sharp softmax gives many, and a CPU takes tens of times as long over each."""
+    was_on = (torch.tensor(1e-39) * 1).item() == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_on)
+
+
+@_without_denormals()
 def train(
     folder: str | os.PathLike[str] | Location,
     data: Dataset,

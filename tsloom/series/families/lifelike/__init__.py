@@ -15,8 +15,8 @@ from tsloom.series.family import Draws, Family
 
 @dataclass(frozen=True)
 class Lifelike(Family):
-    seasonal: float = 0.75  # the share of series that have a season
-    regular: float = 0.08  # the share of those whose noise is all but absent
+    seasonal: float = 0.82  # the share of series that have a season
+    regular: float = 0.1  # the share of those whose noise is all but absent
 
     no_certificate = "It is neither Gaussian nor stationary."
 
@@ -30,8 +30,8 @@ class Lifelike(Family):
         has_season = dice.chance(self.seasonal)
         is_regular = dice.chance(self.regular) & has_season
         season, shape = seasons(dice, period, longer, steady=is_regular)
-        strength = has_season * np.exp(dice.normal(0.3, 1.0))
-        noise = np.where(is_regular, dice.log_uniform(0.003, 0.15) * strength, 1)
+        strength = has_season * np.exp(dice.normal(0.3, 0.9))
+        noise = np.where(is_regular, dice.log_uniform(0.003, 0.25) * strength, 1)
         wander = background(dice, period, shape * has_season) + trend(dice, period, has_season)
         values = record(dice, strength * season, noise * wander, shape * has_season)
         parameters = {"period": (period * has_season).round(2), "is_regular": is_regular}

@@ -10,7 +10,7 @@ def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
     span = np.clip(period, 4, 150)
     volatility = np.exp(
         dice.chance(0.5) * dice.uniform(0.1, 0.6) * dice.drift(dice.log_uniform(5, 300))
-        + dice.chance(0.35) * dice.uniform(0, 0.6) * shape.clip(-2, 2)
+        + dice.chance(0.45) * dice.normal(0.2, 0.35) * shape.clip(-2, 2)
     )
     tails = dice.chance(0.55) * dice.uniform(0.1, 0.75)
     volatility *= np.exp(tails * dice.noise() - tails**2)
@@ -20,14 +20,17 @@ def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
         noise = dice.noise()
         return volatility * (noise + skew * (noise**2 - 1))
 
-    slow = dice.log_uniform(1, 300) * span
+    # Loads, weather and illness come back to their usual level. Prices and output do not.
+    returns = dice.chance(np.where(shape.any(axis=0) & (period > 12), 0.65, 0.15))
+    slow = np.where(returns, dice.log_uniform(0.3, 4), dice.log_uniform(2, 300)) * span
+    lasting = np.where(returns, 0.6, 1).astype(np.float32)
     # A fast sensor mostly has little noise of its own.
     white = np.where(dice.chance(np.where(period > 40, 0.6, 0.2)), 0.15, 1).astype(np.float32)
     parts = [
         (0.75, white * shocks()),
-        (0.55, dice.drift(dice.log_uniform(0.03, 0.8) * span + 0.5, shocks())),
-        (0.75, dice.drift(slow, shocks()) * np.sqrt(slow / span / 2)),
-        (0.35, dice.smooth(dice.log_uniform(0.04, 1.5) * span + 0.7, shocks())),
+        (0.7, dice.drift(dice.log_uniform(0.03, 0.8) * lasting * span + 0.5, shocks())),
+        (0.75, dice.drift(slow, shocks()) * np.sqrt(slow / span / 2 + 0.3) * lasting),
+        (0.35, dice.smooth(dice.log_uniform(0.03, 1.2) * lasting**2 * span + 0.7, shocks())),
         (0.08, _ringing(dice, shocks())),
         (0.25, _echoes(dice, period, shocks()) * (shape != 0)),
     ]
@@ -36,7 +39,7 @@ def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
     weights /= np.sqrt((weights**2).sum(axis=0))
     total = np.add.reduce([weight * part for weight, (_, part) in zip(weights, parts, strict=True)])
 
-    places, some = dice.some(0.15)  # shifts of level, for good or until the next
+    places, some = dice.some(0.12)  # shifts of level, for good or until the next
     changes, jumps = some.events(some.log_uniform(0.001, 0.03)), some.noise()
     shifts = np.where(some.chance(0.5), (changes * jumps).cumsum(axis=0), held(jumps, changes))
     total[:, places] += some.log_uniform(0.7, 6) * shifts
@@ -52,7 +55,7 @@ def trend(dice: Dice, period: np.ndarray, has_season: np.ndarray) -> np.ndarray:
     """Monthly, quarterly and yearly figures mostly grow. Faster ones seldom do."""
     is_slow = np.isin(period, (4, 12)) | (~has_season & dice.chance(0.4))
     span = np.where(is_slow, np.minimum(period, 12), np.maximum(period, 24))
-    size = dice.chance(np.where(is_slow, 0.75, 0.3)) * np.exp(dice.normal(-0.2, 1.0)) / span
+    size = dice.chance(np.where(is_slow, 0.75, 0.18)) * np.exp(dice.normal(-0.2, 1.0)) / span
     size *= np.where(is_slow, 1.5, 0.4).astype(np.float32)
     bends = held(dice.noise(), dice.events(dice.log_uniform(0.003, 0.05)))
     change = np.where(dice.chance(0.3), bends, dice.drift(dice.log_uniform(3, 200)))

@@ -7,20 +7,20 @@ from tsloom.series.families.lifelike.dice import Dice, standard
 # Steps in a cycle and in a longer one, and a weight. A period of 0 is drawn at random.
 _CALENDARS = np.array(
     [
-        (288, 2016, 4),  # every 5 minutes
-        (144, 1008, 5),
-        (96, 672, 7),
-        (48, 336, 6),
-        (24, 168, 20),  # hourly
+        (288, 2016, 5),  # every 5 minutes
+        (144, 1008, 7),
+        (96, 672, 11),
+        (48, 336, 9),
+        (24, 168, 26),  # hourly
         (7, 365.25, 8),  # daily
         (7, 30.44, 2),
-        (365.25, 7, 2),
+        (365.25, 7, 4),
         (5, 260.9, 3),  # business days
-        (52.18, 4.35, 9),  # weekly
+        (52.18, 4.35, 11),  # weekly
         (12, 0, 15),
-        (4, 0, 8),
+        (4, 0, 9),
         (60, 0, 1),
-        (0, 0, 10),
+        (0, 0, 7),
     ]
 )
 _POINTS = 256  # of a cycle's table
@@ -41,22 +41,22 @@ def seasons(
     """The seasonal part, and the bare shape of its main cycle. Both have a variance near 1."""
     unsteady = np.where(steady, dice.log_uniform(0.005, 0.2), 1).astype(np.float32)
     # Clocks keep time. Flu seasons and sunspots come early or late.
-    slips = dice.chance(np.where((period % 1 > 0) & (period > 8), 0.6, 0.12))
+    slips = dice.chance(np.where((period % 1 > 0) & (period > 8), 0.5, 0.08))
     slip = slips * unsteady * dice.log_uniform(0.01, 0.12)
     cycles = dice.time / period + dice.uniform(0, 7)
     phase = cycles + slip * dice.smooth(period * dice.log_uniform(0.3, 3))
     shape, other = (_along(_shapes(dice, period), phase) for _ in range(2))
 
     morph = dice.chance(0.5) * unsteady * dice.log_uniform(0.05, 0.6)
-    season = shape + morph * other * dice.drift(period * dice.log_uniform(1, 30))
+    season = shape + morph * other * dice.drift(period * dice.log_uniform(0.3, 30))
     swell = dice.chance(0.75) * unsteady * dice.log_uniform(0.05, 0.7)
-    size = np.exp(swell * dice.smooth(period * dice.log_uniform(0.2, 10)))
-    # A weak cycle may have a lower peak over the same trough.
-    trough = dice.chance(0.5) * shape.min(axis=0)
+    size = np.exp(swell * dice.smooth(period * dice.log_uniform(0.1, 6)))
+    # A weak cycle may keep its mean, its trough or its peak.
+    trough = np.choose(dice.rng.choice(3, dice.count, p=(0.35, 0.45, 0.2)), (0, shape.min(0), shape.max(0))).astype(np.float32)
     season = (season - trough) * size + trough
 
     has_days = longer == 7 * period
-    week = has_days * dice.chance(0.55) * dice.log_uniform(0.15, 1.2)
+    week = has_days * dice.chance(0.5) * dice.log_uniform(0.25, 1.2)
     day = cycles.astype(int) % 7
     is_weekend = day < np.where(dice.chance(0.85), 2, 1)
     weekend = dice.uniform(0, 0.7) * other - dice.uniform(0, 0.9) * (season - shape.min(axis=0))

@@ -1,0 +1,89 @@
+"""What the model card promises of `tsloom.load()`."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import tsloom
+from support import ROOT, SHARED_DATA
+from tsloom.forecasting.naive import SeasonalNaive
+from tsloom.forecasting.neural import BUNDLED
+from tsloom_pipeline.presets import load_config
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tsloom.load()
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def error(model, values, horizon):
+    forecast = model.predict(values[..., :-horizon], horizon)
+    return np.abs(forecast.quantiles[..., 4] - values[:, 0, -horizon:]).mean()
+
+
+def test_it_is_the_foundation_preset_and_under_5_mb(model):
+    assert model.network.config == load_config("foundation").model
+    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 5e6
+
+
+@pytest.mark.parametrize(("period", "length"), [(4, 40), (7, 200), (12, 96), (24, 512), (96, 512)])
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_it_beats_seasonal_naive_on_a_noisy_cycle(model, random, period, length, missing):
+    phase = 2 * np.pi * np.arange(length + period) / period + random.uniform(0, 7, (30, 1, 1))
+    values = np.sin(phase) + 0.5 * np.sin(2 * phase + 1) + 0.3 * random.normal(size=phase.shape)
+    values[..., :length][random.random((30, 1, length)) < missing] = np.nan
+    assert error(model, values, period) < error(SeasonalNaive(period), values, period)
+
+
+@pytest.mark.parametrize("horizon", [1, 30, 200])
+@pytest.mark.parametrize("memory", [0, 0.8, 1])
+def test_its_80_percent_band_covers_about_that(model, random, memory, horizon):
+    values = lfilter([1], [1, -memory], random.normal(size=(250, 1, 200 + horizon)))
+    low, *_, high = model.predict(values[..., :200], horizon).quantiles[:, -1].T
+    assert 0.68 < np.mean((low < values[:, 0, -1]) & (values[:, 0, -1] < high)) < 0.92
+
+
+def test_a_leading_covariate_helps_and_others_do_no_harm(model, random):
+    lead, noise, *others = random.normal(size=(5, 40, 306))
+    target = np.sin(np.arange(300) / 2) + lead[:, :-6] + 0.3 * noise[:, 6:]
+    values = np.stack([target, *(one[:, 6:].cumsum(1) for one in others), lead[:, 6:]], axis=1)
+    alone = error(model, values[:, :1], 6)
+    assert error(model, values, 6) < 0.5 * alone
+    assert error(model, values[:, :-1], 6) < 1.01 * alone
+    low, *_, high = model.predict(values[..., :-6], 6).quantiles.T
+    assert 0.68 < np.mean((low.T < target[:, -6:]) & (target[:, -6:] < high.T)) < 0.92
+
+
+@pytest.mark.parametrize("horizon", [1, 300])
+@pytest.mark.parametrize(
+    "series",
+    [[3.0], [1, 2], [0] * 50, [7.5] * 600, [0] * 99 + [1], [1e300, -1e300] * 9, [1e-300, 3e-300] * 9],
+)
+def test_odd_series_give_finite_ordered_quantiles(model, series, horizon):
+    forecast = model.predict(np.array(series)[None, None], horizon)
+    assert np.isfinite([forecast.mean, *forecast.quantiles.transpose(2, 0, 1)]).all()
+    assert (np.diff(forecast.quantiles) >= 0).all()
+    if len(set(series)) == 1:
+        assert (forecast.quantiles == series[0]).all()
+
+
+def test_missing_steps_at_the_end_are_forecast_over(model):
+    series = np.sin(np.arange(100.0))[None, None]
+    gappy = np.pad(series, ((0, 0), (0, 0), (0, 5)), constant_values=np.nan)
+    np.testing.assert_allclose(model.predict(gappy, 3).mean, model.predict(series, 8).mean[:, 5:])
+
+
+@pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="no public data sets")
+def test_the_panel_figure_in_the_model_card_holds(model):
+    panel = runpy.run_path(str(ROOT / "benchmarks" / "panel.py"))
+    windows = {name: panel["panel_windows"](SHARED_DATA, name) for name in panel["PANEL"]}
+    relative, coverage = panel["scores"](model, windows).T
+    assert f"{np.exp(np.log(relative).mean()):.3f}" in (BUNDLED / "README.md").read_text()
+    assert 0.72 <= coverage.mean() <= 0.88
