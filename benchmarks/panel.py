@@ -56,7 +56,9 @@ def main() -> None:
         relative, coverage = scores(model, panel).T
         cells = [f"{value:.3f}" for value in (*relative, np.exp(np.log(relative).mean()))]
         cells += [f"{coverage.mean():.1%} ({coverage.min():.0%}-{coverage.max():.0%})"]
-        print("|", " | ".join([name, *cells, f"{time.process_time() - began:.0f}"]), "|", flush=True)
+        print(
+            "|", " | ".join([name, *cells, f"{time.process_time() - began:.0f}"]), "|", flush=True
+        )
 
 
 if __name__ == "__main__":

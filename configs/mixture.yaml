@@ -1,4 +1,4 @@
-# Every built-in family, mixed by weight. docs/families.md lists their settings.
+# Twelve families, mixed by weight. docs/families.md lists their settings.
 extends: quickstart
 
 data:

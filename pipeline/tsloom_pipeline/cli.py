@@ -18,8 +18,8 @@ from tsloom_pipeline.certify_command import certify
 from tsloom_pipeline.doctor_command import doctor
 from tsloom_pipeline.download_command import download
 from tsloom_pipeline.exits import Interrupted, run_command
-from tsloom_pipeline.inspect_command import inspect
 from tsloom_pipeline.forecast_commands import backtest, finetune, forecast
+from tsloom_pipeline.inspect_command import inspect
 from tsloom_pipeline.jobs.command import job_app, submit
 from tsloom_pipeline.lake.command import lake_app
 from tsloom_pipeline.nightly.command import nightly
@@ -156,7 +156,19 @@ def sample(
     print(out)
 
 
-for _command in (forecast, backtest, finetune, submit, doctor, nightly, schedule, sync, certify, inspect, download):
+for _command in (
+    forecast,
+    backtest,
+    finetune,
+    submit,
+    doctor,
+    nightly,
+    schedule,
+    sync,
+    certify,
+    inspect,
+    download,
+):
     app.command()(_command)
 app.add_typer(job_app, name="job")
 app.add_typer(lake_app, name="lake")

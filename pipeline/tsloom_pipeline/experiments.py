@@ -28,7 +28,9 @@ Experiments = dict[str, Stage[Any]]
 
 def main_training(config: Config) -> Pretrain:
     data = config.data
-    spec = DataSpec(mixture_with_files(config), data.series, config.series_length, config.seed, "train")
+    spec = DataSpec(
+        mixture_with_files(config), data.series, config.series_length, config.seed, "train"
+    )
     series = Generate("generate-train", spec, {}, data.shard_size, data.family_section)
     held_out = replace(spec, series=data.validation_series, split="validation")
     validation = Generate("generate-validation", held_out, {}, data.shard_size, data.family_section)

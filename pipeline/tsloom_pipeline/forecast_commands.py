@@ -98,7 +98,9 @@ def backtest(
     ] = None,
     context: Annotated[int, typer.Option(metavar="N", help="The most steps a model gets.")] = 2048,
     peers: Annotated[bool, typer.Option(help="Also rank Chronos, if it is installed.")] = True,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The ranking, as a table.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The ranking, as a table.")
+    ] = None,
     lake: StoreLake = DEFAULT_LAKE,
     as_json: AsJson = False,
     *,
@@ -178,7 +180,9 @@ def finetune(
     table, tuning = read_regular(file, reading), Tuning(horizon, steps, learning_rate, seed)
     out = out or f"{Path(file).stem}-model"
     with model_folder(model, lake) as start:
-        result = finetune_table(table, out, target, start, tuning, terminal.warn, terminal.err.print)
+        result = finetune_table(
+            table, out, target, start, tuning, terminal.warn, terminal.err.print
+        )
     if as_json:
         relative = {end: getattr(result.relative, end) for end in ("value", "low", "high")}
         print(json.dumps(_finite(asdict(result) | {"relative": relative}), indent=2))

@@ -61,7 +61,9 @@ def test_forecast_writes_future_times_and_a_chart_without_ray_or_mlflow(file, sa
 
 def test_a_messy_file_and_both_kinds_of_frame_give_the_same_forecast(file, sales, tmp_path):
     clean = invoke("forecast", file, "--horizon=2").stdout
-    rows = [f"{m:%d.%m.%Y};{s};{p}".replace(".", ",").replace(",", ".", 2) for m, s, p in sales.rows()]
+    rows = [
+        f"{m:%d.%m.%Y};{s};{p}".replace(".", ",").replace(",", ".", 2) for m, s, p in sales.rows()
+    ]
     text = "\r\n".join(["Our sales", "", "month;Sales;price", *reversed(rows)])
     (tmp_path / "messy.csv").write_bytes(text.encode("utf-16"))
     assert invoke("forecast", tmp_path / "messy.csv", "--horizon=2").stdout == clean
@@ -78,7 +80,10 @@ def test_each_id_of_a_long_file_goes_on_from_its_own_end_and_counts_stay_positiv
     whole = pl.DataFrame({"unique_id": "a", "ds": days, "y": counts})
     long = pl.concat([whole, whole.head(3).with_columns(unique_id=pl.lit("b"))])
     result = tsloom.forecast(long, 1)
-    assert result.select("id", "time").rows() == [("a", dt.date(2024, 3, 2)), ("b", dt.date(2024, 1, 4))]
+    assert result.select("id", "time").rows() == [
+        ("a", dt.date(2024, 3, 2)),
+        ("b", dt.date(2024, 1, 4)),
+    ]
     assert result["q10"].min() == 0
 
 
@@ -124,7 +129,10 @@ def test_backtest_scores_match_a_plain_computation(file, sales):
     assert (result["horizon"], result["windows"]) == (12, 8)
     assert rows["seasonal_naive"]["mase"] == pytest.approx(np.mean(expected))
     assert rows["moirai"]["relative_low"] < rows["moirai"]["relative_high"] < 1
-    assert "The naive forecasts are beaten" in invoke("backtest", file, "--target=Sales", "--no-peers").stdout
+    assert (
+        "The naive forecasts are beaten"
+        in invoke("backtest", file, "--target=Sales", "--no-peers").stdout
+    )
 
 
 def test_backtest_says_when_a_naive_forecast_wins(sales):

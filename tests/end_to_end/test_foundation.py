@@ -57,7 +57,9 @@ def test_a_file_counts_by_its_content_and_not_by_its_place(tmp_path):
 
 def test_size_grows_the_series_seen_in_step_with_the_parameters():
     small, large = (
-        next(s for s in build_stages(load_config("foundation", [size])) if s.kind == "pretrain").cost
+        next(
+            s for s in build_stages(load_config("foundation", [size])) if s.kind == "pretrain"
+        ).cost
         for size in ("size=1", "size=4")
     )
     assert large.tokens / small.tokens == 32

@@ -22,3 +22,9 @@ def test_smoke_runs_beside_a_users_own_tasks_and_pipeline_files(source, tmp_path
     run = tsloom(project, "run", "smoke", "--json", program=environment / "bin/tsloom")
     assert {stage["status"] for stage in run.stages.values()} == {"ran"}
     assert Path(run.json["report"]).is_relative_to(project)
+
+    (project / "y.csv").write_text("y\n5\n5\n5\n")
+    forecast = tsloom(
+        project, "forecast", "y.csv", "--horizon=1", program=environment / "bin/tsloom"
+    )
+    assert forecast.stdout.splitlines()[1:] == [",y,4" + ",5.0" * 10], forecast.stderr

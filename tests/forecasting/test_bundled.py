@@ -58,13 +58,21 @@ def test_a_leading_covariate_helps_and_others_do_no_harm(model, random):
     assert error(model, values, 6) < 0.5 * alone
     assert error(model, values[:, :-1], 6) < 1.01 * alone
     low, *_, high = model.predict(values[..., :-6], 6).quantiles.T
-    assert 0.68 < np.mean((low.T < target[:, -6:]) & (target[:, -6:] < high.T)) < 0.92
+    assert 0.68 < np.mean((target[:, -6:] > low.T) & (target[:, -6:] < high.T)) < 0.92
 
 
 @pytest.mark.parametrize("horizon", [1, 300])
 @pytest.mark.parametrize(
     "series",
-    [[3.0], [1, 2], [0] * 50, [7.5] * 600, [0] * 99 + [1], [1e300, -1e300] * 9, [1e-300, 3e-300] * 9],
+    [
+        [3.0],
+        [1, 2],
+        [0] * 50,
+        [7.5] * 600,
+        [0] * 99 + [1],
+        [1e300, -1e300] * 9,
+        [1e-300, 3e-300] * 9,
+    ],
 )
 def test_odd_series_give_finite_ordered_quantiles(model, series, horizon):
     forecast = model.predict(np.array(series)[None, None], horizon)

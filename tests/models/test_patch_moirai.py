@@ -22,7 +22,10 @@ def test_copying_by_fft_equals_the_sum_and_so_does_its_gradient():
     torch.manual_seed(0)
     weights, source = torch.rand(2, 12, dtype=torch.float64), torch.randn(12, dtype=torch.float64)
     expected = [
-        [sum(w[lag] * source[lag - h] for lag in range(12) if 0 <= lag - h < 12) for h in range(-2, 5)]
+        [
+            sum(w[lag] * source[lag - h] for lag in range(12) if 0 <= lag - h < 12)
+            for h in range(-2, 5)
+        ]
         for w in weights
     ]
     torch.testing.assert_close(_Copy.apply(weights, source, 3, 4), torch.tensor(expected))
@@ -46,7 +49,9 @@ def test_an_origin_sees_nothing_after_it(head):
     values[0, 0, :9] = values[1, :, 20:40] = torch.nan
     whole, start = network(values), network(values[..., :37])
     assert whole.ends[:-2].tolist() == start.ends.tolist() == [4, 12, 20, 28, 36]
-    torch.testing.assert_close(whole.head.quantiles()[:, :-2], start.head.quantiles(), atol=2e-3, rtol=2e-3)
+    torch.testing.assert_close(
+        whole.head.quantiles()[:, :-2], start.head.quantiles(), atol=2e-3, rtol=2e-3
+    )
     torch.testing.assert_close(whole.scale[:, :-2], start.scale)
 
 
@@ -77,7 +82,11 @@ def test_each_head_learns_from_series_with_gaps_and_resumes_exactly(head, tmp_pa
     prior = Mixture({"lifelike": Component(Lifelike(), "lifelike")})
     data = make_dataset(tmp_path / "data", 16, prior=prior, length=72)
     config = ModelConfig(width=16, layers=1, heads=2, head=head, **PATCHES)
-    settings = (config, Recipe(20, 16, 64, gaps=0.5), Execution(checkpoint_every=15, validate_every=1))
+    settings = (
+        config,
+        Recipe(20, 16, 64, gaps=0.5),
+        Execution(checkpoint_every=15, validate_every=1),
+    )
     whole = train(tmp_path / "run", data, data, *settings)
     losses = [loss for _, loss in whole.progress.curve("validation_loss")]
     assert (whole.progress.skipped_steps, losses[-1] < 0.95 * losses[0]) == (0, True)

@@ -120,7 +120,11 @@ def test_a_mixture_is_extended_entry_by_entry(tmp_path):
     text = "extends: mixture\ndata:\n  bound: 2\n  families:\n    ar:\n    var: {weight: 0}\n"
     (tmp_path / "mine.yaml").write_text(text)
     families = load_config(str(tmp_path / "mine.yaml"), ["data.d=[4,5]"]).data.mixture().families
-    assert {component.family for component in families.values()} == set(FAMILIES) - {"var"}
+    assert {component.family for component in families.values()} == set(FAMILIES) - {
+        "var",
+        "lifelike",
+        "file",
+    }
     assert (families["ar"].weight, families["seasonal_ar"].settings.d) == (3, (4, 5))
     assert (families["arma"].settings.bound, families["nonlinear_ar"].settings.d) == (2, (1, 3))
 

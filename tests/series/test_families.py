@@ -15,6 +15,7 @@ from tsloom.series.certified import CertifiedFamily
 from tsloom.series.families import FAMILIES
 from tsloom.series.priors import Component, Mixture
 
+SYNTHETIC = [name for name in FAMILIES if name != "file"]
 CERTIFIED = [name for name, family in FAMILIES.items() if issubclass(family, CertifiedFamily)]
 
 
@@ -26,7 +27,7 @@ def draw(name, count, length=24):
     return list(mixture(**{name: 1}).draw(np.random.default_rng(0), count, length))
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", SYNTHETIC)
 def test_a_shard_holds_the_parameters_and_a_certificate_or_the_reason(name, tmp_path):
     FAMILIES[name]().check(name)
     mixture(**{name: 1}).check_feasible("{}", 17)
@@ -40,7 +41,9 @@ def test_a_shard_holds_the_parameters_and_a_certificate_or_the_reason(name, tmp_
     assert typed | set(json.loads(row["parameters"] or "{}")) == set(draw(name, 1)[0].parameters)
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "bounded_field"])
+@pytest.mark.parametrize(
+    "name", [name for name in SYNTHETIC if name not in ("bounded_field", "lifelike")]
+)
 def test_nothing_in_the_past_predicts_what_the_conditional_mean_misses(name):
     groups = draw(name, 3000)
     target = np.concatenate([draws.values[:, 0] for draws in groups])

@@ -126,7 +126,9 @@ def _windows(targets: Sequence[Target], plan: Plan, season: int, warn: Warn) -> 
         range(length - horizon, max(min(length // 3, length - horizon), 1) - 1, -horizon)
         for length in lengths
     ]
-    windows = Windows.of(targets, [own[: plan.origins] for own in ends], horizon, season, plan.context)
+    windows = Windows.of(
+        targets, [own[: plan.origins] for own in ends], horizon, season, plan.context
+    )
     if not len(windows):
         raise InputError(
             f"Nothing can be scored. A backtest of {horizon:,} steps needs {FEWEST_VALUES} values "
@@ -151,7 +153,10 @@ def _peers(ours: Mapping[str, Forecaster], warn: Warn) -> dict[str, Forecaster]:
 def _row(name: str, own: Errors, naive: Errors, windows: Windows) -> dict[str, Any]:
     row: dict[str, Any] = {"model": name}
     with np.errstate(all="ignore"):  # a fitted baseline may explode
-        estimates = {"mase": windows.mean(own.mase), "relative": windows.ratio(own.mase, naive.mase)}
+        estimates = {
+            "mase": windows.mean(own.mase),
+            "relative": windows.ratio(own.mase, naive.mase),
+        }
     for metric, (value, low, high, _) in estimates.items():
         row |= {metric: value, f"{metric}_low": low and max(low, 0.0), f"{metric}_high": high}
     return row | {"quantile_loss": own.quantile_loss.mean(), "coverage": own.covered.mean()}
@@ -159,7 +164,9 @@ def _row(name: str, own: Errors, naive: Errors, windows: Windows) -> dict[str, A
 
 def _verdict(ranking: pl.DataFrame, ours: Sequence[str], naive: str) -> str:
     own = ranking.filter(pl.col("model").is_in(ours)).row(0, named=True)
-    name, ratio, low, high = (own[key] for key in ("model", "relative", "relative_low", "relative_high"))
+    name, ratio, low, high = (
+        own[key] for key in ("model", "relative", "relative_low", "relative_high")
+    )
     figure = f"the error of {name} is {estimate_text(ratio, low, high)} times that of {naive}"
     if ratio is None or ratio >= 1:
         doubt = "" if low and low > 1 else ", though the gap may be chance"

@@ -14,7 +14,9 @@ _COLOUR = STYLES[NETWORK][0]
 
 def fan_chart(forecasts: Forecasts) -> bytes:
     count = len(forecasts.targets)
-    figure, axes = panels(min(count, MOST_PANELS), per_row=1 + (count > 3), height=2.6 if count > 1 else 4)
+    figure, axes = panels(
+        min(count, MOST_PANELS), per_row=1 + (count > 3), height=2.6 if count > 1 else 4
+    )
     if count > 3:
         figure.set_figwidth(14)
     if count > MOST_PANELS:
@@ -43,13 +45,22 @@ def _fan(panel: Axes, forecasts: Forecasts, number: int) -> None:
     unit = 10.0 ** np.floor(np.log10(size)) if size > 1e100 or 1e-307 < size < 1e-100 else 1.0
     values, quantiles, mean = values / unit, quantiles / unit, mean / unit
 
-    panel.plot(past, values, color="#333333", linewidth=1, marker=".", markersize=2, label="Observed")
+    panel.plot(
+        past, values, color="#333333", linewidth=1, marker=".", markersize=2, label="Observed"
+    )
     # A single step would have no width to fill.
     across = future if len(future) > 1 else future + np.array([-1, 1]) * (future - past[-1]) / 2
     for low in range(4):
         edges = np.broadcast_to(quantiles[:, [low, -1 - low]], (len(across), 2)).T
         label = None if low else "80% band; darker: 60, 40 and 20%"
         panel.fill_between(across, *edges, color=_COLOUR, alpha=0.16, linewidth=0, label=label)
-    panel.plot(future, mean, color=_COLOUR, marker="o" if len(future) < 13 else "", markersize=3, label="Mean")
+    panel.plot(
+        future,
+        mean,
+        color=_COLOUR,
+        marker="o" if len(future) < 13 else "",
+        markersize=3,
+        label="Mean",
+    )
     title = target.name[:80] + (f" (x {unit:.0e})" if unit != 1 else "")
     panel.set_title(title, loc="left", fontsize=10, parse_math=False)

@@ -120,7 +120,9 @@ def finetune_table(
     before, after = (test.errors(as_forecaster(one)) for one in (start, blends[share]))
     old, new = (Scores(*(float(part.mean()) for part in vars(e).values())) for e in (before, after))
     relative = test.ratio(after.mase, before.mase)
-    return Finetuned(str(out), old, new, relative, share, horizon, len(test), _verdict(relative, share))
+    return Finetuned(
+        str(out), old, new, relative, share, horizon, len(test), _verdict(relative, share)
+    )
 
 
 def _check_writable(out: Location) -> None:
@@ -176,7 +178,8 @@ def _train(
     with tempfile.TemporaryDirectory(prefix="tsloom-finetune-") as scratch:
         folder, series = Location.of(scratch), min(tuning.steps * _BATCH_SIZE, _MOST_SERIES)
         data, sample = (
-            Dataset(folder, [write_shard(folder, stream, 0, size)]) for size in (series, _BATCH_SIZE)
+            Dataset(folder, [write_shard(folder, stream, 0, size)])
+            for size in (series, _BATCH_SIZE)
         )
         trained = train(folder / "run", data, sample, config, recipe, quiet, tuning.seed, source)
         return load_model(trained.model)

@@ -69,4 +69,6 @@ def forecast(
 ) -> Any:
     """Forecast a file, a polars frame or a pandas frame. pandas in gives pandas out."""
     table = read_regular(data, reading)
-    return like(data, forecast_table(table, horizon, target, covariates, model, python_warning).frame())
+    return like(
+        data, forecast_table(table, horizon, target, covariates, model, python_warning).frame()
+    )

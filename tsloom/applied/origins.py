@@ -44,7 +44,10 @@ class Windows:
         found = []
         for number, (target, own) in enumerate(zip(targets, ends, strict=True)):
             for origin, end in enumerate(own):
-                truth, history = target.series.values[end : end + horizon], target.history(end, context)
+                truth, history = (
+                    target.series.values[end : end + horizon],
+                    target.history(end, context),
+                )
                 enough = np.count_nonzero(~np.isnan(history[0])) >= FEWEST_VALUES
                 if enough and not np.isnan(truth).all() and (scale := _scale(history[0], season)):
                     found.append((history, truth, scale, number, origin))

@@ -178,7 +178,9 @@ def relative_chart(results: pl.DataFrame) -> bytes:
     return png(figure)
 
 
-def loss_chart(curves: Mapping[str, Sequence[tuple[int, float]]], measure: str = "One-step MSE") -> bytes:
+def loss_chart(
+    curves: Mapping[str, Sequence[tuple[int, float]]], measure: str = "One-step MSE"
+) -> bytes:
     figure, (panel,) = panels(1, height=2.8)
     for (name, points), (colour, _) in zip(
         curves.items(), (OTHER_STYLE, STYLES[NETWORK]), strict=True

@@ -65,7 +65,9 @@ def _correction(series: np.ndarray, horizon: int) -> tuple[np.ndarray, ...] | No
     informed = {0: both} | {one: _select(series, filled, one, reach) for one in used}
     steps, length = min(horizon, reach), series.shape[1]
     origins = np.arange(max(reach, length - _ORIGINS), length + 1)
-    plain, rich = (_run(model, series, filled, origins, reach, steps) for model in ({0: own}, informed))
+    plain, rich = (
+        _run(model, series, filled, origins, reach, steps) for model in ({0: own}, informed)
+    )
 
     truth = sliding_window_view(np.pad(series[0], (0, steps), constant_values=np.nan), steps)
     errors = truth[origins] - plain
@@ -145,7 +147,9 @@ def _select(
         residual = residual - (residual @ direction) * direction
         unexplained = unexplained - (design @ direction) ** 2
     weights = np.linalg.lstsq(design[chosen].T, labels - labels.mean(), rcond=1e-9)[0]
-    return _Equation(labels.mean() - centres[chosen] @ weights, variates[chosen], lags[chosen], weights)
+    return _Equation(
+        labels.mean() - centres[chosen] @ weights, variates[chosen], lags[chosen], weights
+    )
 
 
 def _run(

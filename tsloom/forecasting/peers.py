@@ -1,4 +1,4 @@
-"""Other pretrained models as Forecasters. They need the `chronos` extra, and fetch their weights."""
+"""Other pretrained models as Forecasters. They need the `chronos` extra."""
 
 from functools import cached_property
 from importlib.util import find_spec

@@ -44,7 +44,9 @@ class Head(ABC):
 
 class SquaredError(Head):
     def quantiles(self) -> Tensor:
-        return self.centre[..., None, :] + self.spread[..., None, :] * _NORMAL.to(self.centre)[:, None]
+        return (
+            self.centre[..., None, :] + self.spread[..., None, :] * _NORMAL.to(self.centre)[:, None]
+        )
 
     def losses(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         error = self.centre - labels

@@ -67,8 +67,10 @@ class LagAttention(nn.Module):
         self.query = nn.Parameter(query)
         self.lag_bias = nn.Parameter(torch.zeros(LAG_HEADS, window))
 
-    def forward(self, levels: Tensor, changes: Tensor, length: Tensor, evidence: Tensor) -> Analogues:
-        """levels, changes: [token, age], 0 from `length` [token, 1] on. evidence: [token, _, lag]."""
+    def forward(
+        self, levels: Tensor, changes: Tensor, length: Tensor, evidence: Tensor
+    ) -> Analogues:
+        """levels, changes: [token, age], 0 past `length` [token, 1]. evidence: [token, _, lag]."""
         window = levels.shape[-1]
         lag = torch.arange(window, device=levels.device)
         distance = torch.stack([lag / 128, lag.clamp(min=1).log()])  # [2, lag]

@@ -23,7 +23,9 @@ def bands(filled: Tensor) -> Tensor:
 
     def mean(steps: int, ago: int = 0) -> Tensor:
         end = sums.shape[-1] - ago
-        return (sums[..., longest - ago : end] - sums[..., longest - ago - steps : end - steps]) / steps
+        return (
+            sums[..., longest - ago : end] - sums[..., longest - ago - steps : end - steps]
+        ) / steps
 
     now = mean(1)
     return torch.stack([now - mean(1, ago=1), mean(4) - mean(16), now - mean(longest)], -2).float()
@@ -51,7 +53,9 @@ def _evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
     products = torch.fft.irfft(power)[..., :window]
     energy = signals.square().cumsum(-1)
     total = energy[..., -1:]
-    newest_of_pairs = (length[:, None] - 1 - torch.arange(window, device=length.device)).clamp(min=0)
+    newest_of_pairs = (length[:, None] - 1 - torch.arange(window, device=length.device)).clamp(
+        min=0
+    )
     newer = energy.gather(-1, newest_of_pairs[:, None].expand_as(energy))
     doubt = 2 * total / count * signals.new_tensor(_DOUBT)[:, None] + 1e-6
     both = newer.sub_(F.pad(energy[..., :-1], (1, 0))).add_(total + doubt)

@@ -92,7 +92,9 @@ class Patches(nn.Module):
             _squash(high),
         ]
         steps_ahead = 1 + torch.arange(self.config.horizon, device=rows.device)
-        ramps = slopes[..., None] * torch.minimum(steps_ahead, 2 * spans[..., None].sqrt() * steps_ahead.sqrt())
+        ramps = slopes[..., None] * torch.minimum(
+            steps_ahead, 2 * spans[..., None].sqrt() * steps_ahead.sqrt()
+        )
         flat = torch.cat(offsets, dim=-1)[..., None].expand(-1, -1, len(steps_ahead))
         blur = torch.exp(-((steps_ahead[:, None] - steps_ahead) / 4).square())
         blur = blur.masked_fill(blur < 1e-4, 0) / blur.sum(0)
@@ -121,5 +123,12 @@ class Patches(nn.Module):
             miss.log().flatten(1) + 1,
             chosen.flatten(1),
         ]
-        parts = (torch.cat(features, dim=-1), guides, last[:, 0], scale[:, 0], step[:, 0], count[:, 0])
+        parts = (
+            torch.cat(features, dim=-1),
+            guides,
+            last[:, 0],
+            scale[:, 0],
+            step[:, 0],
+            count[:, 0],
+        )
         return Tokens(*(part.unflatten(0, (*values.shape[:2], -1)) for part in parts))

@@ -120,7 +120,10 @@ def train(
     )
     # A masked model predicts from one context a batch, so it has to be shown them all.
     windows = (not config.causal, config.horizon, config.patch)
-    batches, held_out = Batches(data, recipe, seed, *windows), Batches(validation, recipe, 0, *windows)
+    batches, held_out = (
+        Batches(data, recipe, seed, *windows),
+        Batches(validation, recipe, 0, *windows),
+    )
 
     failures, tokens, clock = 0, 0, time.perf_counter()
     while (step := progress.step) < recipe.steps:

@@ -10,7 +10,9 @@ def record(dice: Dice, season: np.ndarray, rest: np.ndarray, shape: np.ndarray) 
     values = standard(season + rest).astype(np.float32)
 
     places, some = dice.some(0.28)  # seasons and noise that grow with the level
-    values[:, places] = standard(np.exp(some.log_uniform(0.15, 1.1) * values[:, places].clip(-6, 6)))
+    values[:, places] = standard(
+        np.exp(some.log_uniform(0.15, 1.1) * values[:, places].clip(-6, 6))
+    )
 
     places, some = dice.some(0.05)  # like sunshine: nothing for a part of each cycle
     daylight = np.maximum(shape[:, places] - some.uniform(-0.7, 0.3), 0)
@@ -22,7 +24,9 @@ def record(dice: Dice, season: np.ndarray, rest: np.ndarray, shape: np.ndarray) 
     values[:, places] = sign * np.maximum(sign * values[:, places], limit)
 
     places, some = dice.some(0.08)
-    rate = some.log_uniform(0.05, 100) * np.exp(some.uniform(0.1, 1) * values[:, places].clip(-4, 4))
+    rate = some.log_uniform(0.05, 100) * np.exp(
+        some.uniform(0.1, 1) * values[:, places].clip(-4, 4)
+    )
     lumps = np.exp(some.chance(0.3) * some.uniform(0.2, 0.9) * some.noise())
     values[:, places] = standard(dice.rng.poisson(rate) * lumps)
 

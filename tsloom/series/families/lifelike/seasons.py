@@ -52,7 +52,9 @@ def seasons(
     swell = dice.chance(0.75) * unsteady * dice.log_uniform(0.05, 0.7)
     size = np.exp(swell * dice.smooth(period * dice.log_uniform(0.1, 6)))
     # A weak cycle may keep its mean, its trough or its peak.
-    trough = np.choose(dice.rng.choice(3, dice.count, p=(0.35, 0.45, 0.2)), (0, shape.min(0), shape.max(0))).astype(np.float32)
+    trough = np.choose(
+        dice.rng.choice(3, dice.count, p=(0.35, 0.45, 0.2)), (0, shape.min(0), shape.max(0))
+    ).astype(np.float32)
     season = (season - trough) * size + trough
 
     has_days = longer == 7 * period
