@@ -160,6 +160,8 @@ def _benchmarks(config: Config, model: Pretrain) -> list[Stage[Any]]:
 def _theory(config: Config, model: Pretrain) -> list[Stage[Any]]:
     if not config.theory.enabled:
         return []
+    if config.model.has_patches:
+        raise InputError("The theory is of a model with no patches. Set theory.enabled=false.")
     data, inputs = config.data, {"model": model, **model.inputs}
     trained_on = "+".join(sorted(data.mixture().families))
     return theory_stages(

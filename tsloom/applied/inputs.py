@@ -73,7 +73,7 @@ def find_targets(table: Table, target: Names, covariates: Names, warn: Warn) -> 
     by_id: dict[str | None, dict[str, Series]] = defaultdict(dict)
     for series in table.series:
         by_id[series.id][series.column] = series
-    found, empty = [], []
+    found, empty = list[Target](), list[Target]()
     for own in by_id.values():
         for name in filter(own.__contains__, wanted):
             others = [own[other] for other in helpers if other != name and other in own]

@@ -132,7 +132,7 @@ def _select(
     base = np.log(len(rows)) / 2 + 2 * np.log(lags)
     penalty = base + np.where(variates == target, 0, 2 * np.log(len(pool)) + 7)
     forced = [] if start is None else list(reach - start.lags)
-    chosen, basis = [], np.zeros((0, len(rows)))
+    chosen, basis = list[int](), np.zeros((0, len(rows)))
     while len(chosen) < min(_MOST_TERMS, len(rows) // 3) and residual @ residual > 1e-12:
         share = (design @ residual) ** 2 / np.maximum(unexplained, 1e-6) / (residual @ residual)
         worth = -(len(rows) - len(chosen)) * np.log1p(-share.clip(max=1 - 1e-12)) - penalty

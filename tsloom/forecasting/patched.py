@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from tsloom.forecasting.gaps import with_gaps_filled
 from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments
 from tsloom.forecasting.leads import with_leads
 from tsloom.models.folders import StoredModel
@@ -33,7 +34,7 @@ class PatchForecaster(Forecaster):
             rows, end = ages == age, values.shape[-1] - age
             recent = values[rows, :, max(0, end - self.context) : end]
             level, unit = observed_moments(recent)
-            standard = (recent - level) / np.where(unit > 0, unit, 1.0)
+            standard = with_gaps_filled((recent - level) / np.where(unit > 0, unit, 1.0))
             # Far enough past the last value, one more missing step changes nothing that matters.
             skipped = min(age, 4 * self.context)
             centre, offsets = self._rolled(standard, skipped + horizon)

@@ -18,7 +18,7 @@ class Outlook(NamedTuple):
     head: Head
     last: Tensor
     scale: Tensor
-    count: Tensor  # of the observed values behind each origin
+    observations: Tensor  # behind each origin
     ends: Tensor  # [origin]: the step that each stands at
 
 
@@ -53,7 +53,7 @@ class PatchMoirai(nn.Module):
             centre = 0.5 * guided + (2 * log_unit @ hats).clamp(-9, 3).exp() * detail
             spread = (3 * log_spread @ hats + log_detail - 0.5).clamp(-9, 5).exp()
             shape = shape.unflatten(-1, (shape.shape[-1] // KNOTS, KNOTS)) @ hats
-        last, scale, step, count = (part[:, 0, :, None] for part in tokens[2:])
+        last, scale, step, count = (part[:, 0] for part in tokens[2:])
         ends = torch.arange(values.shape[-1] - 1, -1, -self.config.patch, device=device).flip(0)
         return Outlook(self.law(centre, spread, shape, step), last, scale, count, ends)
 

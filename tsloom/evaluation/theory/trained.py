@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from tsloom.errors import InputError
 from tsloom.evaluation.generalization import scored_contexts
 from tsloom.evaluation.intervals import mean_of
 from tsloom.evaluation.results import Score, table
@@ -11,6 +12,7 @@ from tsloom.evaluation.scores import NETWORK
 from tsloom.evaluation.theory.bound import BOUND, GAP, IF_INDEPENDENT, Bound, Hypothesis
 from tsloom.lake.dataset import Dataset
 from tsloom.models.folders import StoredModel
+from tsloom.models.moirai import Moirai
 from tsloom.models.operator_norm import mlp_width, operator_norms
 
 _TOKENS_PER_PASS = 8192
@@ -49,6 +51,8 @@ def bound_table(
 
     The measured rows carry the run's own n. A layer's norm has its number in `depth`.
     """
+    if not isinstance(model.network, Moirai):
+        raise InputError("Theorem 4.4 is about a model with no patches.")
     hypothesis, config, n = Hypothesis.of(data), model.network.config, len(data)
     norms = operator_norms(model.network)
     bound = Bound(
