@@ -107,29 +107,30 @@ def backtest(
     reading: ReadOptions,
 ) -> None:
     """Rank the model, the baselines and any installed peer on a file, on rolling origins."""
-    from tsloom.applied.backtests import Plan, backtest_targets
+    from tsloom.applied.backtests import NAIVE, Plan, backtest_targets
     from tsloom.applied.inputs import find_targets
-    from tsloom.evaluation.names import NETWORK, SEASONAL_NAIVE, is_baseline
+    from tsloom.evaluation.names import NETWORK, is_baseline
     from tsloom.evaluation.summary import estimate_text
+    from tsloom.forecasting.peers import peer_name
     from tsloom.forecasting.tables import read_regular
     from tsloom_pipeline import outputs, terminal
-    from tsloom_pipeline.model_sources import open_model, peer_name
+    from tsloom_pipeline.model_sources import open_model
 
     outputs.check("--out", out, outputs.TABLES, file)
     table = read_regular(file, reading)
     targets = find_targets(table, target, _covariates(covariate, alone), terminal.warn)
-    models = {NETWORK: open_model(None, lake)}
-    if model:  # the user's own first, and the bundled one beside them
-        taken = (NETWORK, SEASONAL_NAIVE)
+    models = bundled = {NETWORK: open_model(None, lake)}
+    if model:
+        taken = (NETWORK, *NAIVE)
         names = [peer_name(m) or (f"./{m}" if is_baseline(m) or m in taken else m) for m in model]
-        models = {name: open_model(m, lake) for name, m in zip(names, model, strict=True)} | models
+        models = {name: open_model(m, lake) for name, m in zip(names, model, strict=True)}
 
     def started(name: str) -> None:
         if terminal.err.is_terminal:
             terminal.err.print(f"Scoring {name}...", style="dim")
 
     plan = Plan(horizon, origins, season, context)
-    result = backtest_targets(table, targets, models, plan, peers, terminal.warn, started)
+    result = backtest_targets(table, targets, models, plan, peers, terminal.warn, started, bundled)
     if out:
         outputs.write_table(out, result.ranking)
     rows = result.ranking.to_dicts()
@@ -173,16 +174,12 @@ def finetune(
     from tsloom.evaluation.summary import figure_text
     from tsloom.forecasting.tables import read_regular
     from tsloom_pipeline import terminal
-    from tsloom_pipeline.model_sources import model_folder, peer_name
+    from tsloom_pipeline.model_sources import open_model
 
-    if peer_name(model):
-        raise InputError(f"Only tsloom's own models can be finetuned, not {model}.")
     table, tuning = read_regular(file, reading), Tuning(horizon, steps, learning_rate, seed)
     out = out or f"{Path(file).stem}-model"
-    with model_folder(model, lake) as start:
-        result = finetune_table(
-            table, out, target, start, tuning, terminal.warn, terminal.err.print
-        )
+    start = open_model(model, lake)
+    result = finetune_table(table, out, target, start, tuning, terminal.warn, terminal.err.print)
     if as_json:
         relative = {end: getattr(result.relative, end) for end in ("value", "low", "high")}
         print(json.dumps(_finite(asdict(result) | {"relative": relative}), indent=2))

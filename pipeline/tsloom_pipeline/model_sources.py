@@ -2,37 +2,18 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from tsloom.applied.inputs import MLFLOW_SCHEMES, resolved
 from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecaster
-from tsloom.forecasting.peers import PEERS, Chronos
-
-_MLFLOW = ("models:/", "runs:/", "mlflow-artifacts:/")
+from tsloom_pipeline.options import DEFAULT_LAKE
 
 
-def peer_name(model: str | None) -> str | None:
-    name = (model or "").lower().removeprefix("amazon/").replace("-", "_")
-    return name if name in PEERS and not Path(model or "").is_dir() else None
-
-
-def open_model(model: str | None, lake: str) -> Forecaster:
-    from tsloom.forecasting.neural import load
-
-    if name := peer_name(model):
-        return Chronos(name)
-    with model_folder(model, lake) as folder:
-        return load(folder)
-
-
-@contextmanager
-def model_folder(model: str | None, lake: str) -> Iterator[str | None]:
+def open_model(model: str | None, lake: str = DEFAULT_LAKE) -> Forecaster:
     """From MLflow, only weights and settings are read. No code of its own is run."""
-    if model is None or not model.startswith(_MLFLOW):
-        yield model
-        return
+    if model is None or not model.startswith(MLFLOW_SCHEMES):
+        return resolved(model)
     with tempfile.TemporaryDirectory(prefix="tsloom-model-") as scratch:
         _download(model, lake, scratch)
         found = sorted(Path(scratch).rglob("model.safetensors"))
@@ -41,7 +22,7 @@ def model_folder(model: str | None, lake: str) -> Iterator[str | None]:
                 f"--model {model} holds {len(found) or 'no'} tsloom models. "
                 "Give models:/NAME@champion, or runs:/ID/model with the id of a pretrain run."
             )
-        yield str(found[0].parent)
+        return resolved(found[0].parent)
 
 
 def _download(uri: str, lake: str, folder: str) -> None:

@@ -149,7 +149,7 @@ def test_finetuning_learns_a_files_habit_and_never_sees_its_last_part(tmp_path):
     values[:, 0] = random.uniform(0.1, 0.9, 40)
     for step in range(99):  # the logistic map, which looks like noise to a linear model
         values[:, step + 1] = 3.9 * values[:, step] * (1 - values[:, step])
-    options = {"horizon": 1, "steps": 60, "learning_rate": 3e-3}
+    options = {"horizon": 1, "steps": 40, "learning_rate": 3e-3}
     result = tsloom.finetune(pl.DataFrame(values.T[:, :8]), tmp_path / "a", **options)
     assert (result.relative.high < 1, result.after.mase < result.before.mase) == (True, True)
     values[:, 86:] = random.random((40, 14))
@@ -157,3 +157,36 @@ def test_finetuning_learns_a_files_habit_and_never_sees_its_last_part(tmp_path):
     first, second = ((tmp_path / name / "model.safetensors").read_bytes() for name in "ab")
     assert first == second
     assert tsloom.load(result.model).context == 512
+
+
+def test_one_launch_does_not_decide_a_backtest(sales):
+    launch = pl.Series([0.0] * 100 + [0.01] + [0.0] * 25 + [50.0] * 18)
+    with pytest.warns(UserWarning, match="scaled down"):
+        result = tsloom.backtest(sales.with_columns(price=launch), peers=False)
+    assert result.ranking["mase"].max() < 20
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "frequency", "last"),
+    [
+        ("Year,Week,y", lambda i: f"2023,{i + 1},{i}", "W", "2023-03-20"),
+        ("Year,Month,y", lambda i: f"2023,{dt.date(2023, i + 1, 1):%b},{i}", "MS", "2023-12-01"),
+        ("Year,Period,y", lambda i: f"2023,M{i + 1:02},{i}", "MS", "2023-12-01"),
+    ],
+)
+def test_a_year_and_a_part_of_it_are_one_time(tmp_path, header, row, frequency, last):
+    (tmp_path / "a.csv").write_text("\n".join([header, *map(row, range(12))]))
+    seen = json.loads(invoke("inspect", tmp_path / "a.csv", "--json").stdout)
+    assert (seen["frequency"], seen["series"][0]["last"]["time"][:10]) == (frequency, last)
+
+
+def test_a_stray_saturday_and_a_partial_month_are_named():
+    days = pd.bdate_range("2023-01-02", "2024-01-05").union([pd.Timestamp("2023-05-06")])
+    frame = pd.DataFrame({"date": days, "y": np.arange(len(days)) % 9})
+    with pytest.raises(InputError, match=r"2023-05-06.*--duplicates"):
+        tsloom.forecast(frame, 1)
+    with pytest.warns(UserWarning, match="off the B calendar"):
+        result = tsloom.forecast(frame, 1, reading=tsloom.ReadOptions(duplicates="sum"))
+    assert result["time"][0] == pd.Timestamp("2024-01-08")
+    with pytest.warns(UserWarning, match="its sum may be too low"):
+        tsloom.forecast(frame, 1, reading=tsloom.ReadOptions(frequency="MS", duplicates="sum"))

@@ -61,6 +61,18 @@ def test_a_leading_covariate_helps_and_others_do_no_harm(model, random):
     assert 0.68 < np.mean((target[:, -6:] > low.T) & (target[:, -6:] < high.T)) < 0.92
 
 
+@pytest.mark.parametrize("fault", ["late", "outlier", "crowd"])
+def test_a_faulty_covariate_does_no_harm_and_one_among_many_is_found(model, random, fault):
+    values = random.normal(size=(20, 40 if fault == "crowd" else 2, 212))
+    values[:, 0, 12:] = values[:, -1, :-12] + 0.3 * values[:, 0, 12:]
+    if fault != "crowd":
+        values[:, 1, slice(188, 200) if fault == "late" else 195] = (
+            np.nan if fault == "late" else -9999
+        )
+    ratio = error(model, values, 12) / error(model, values[:, :1], 12)
+    assert ratio == pytest.approx(1, abs=0.02) if fault == "late" else ratio < 0.5
+
+
 @pytest.mark.parametrize("horizon", [1, 300])
 @pytest.mark.parametrize(
     "series",

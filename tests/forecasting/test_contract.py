@@ -8,7 +8,7 @@ from tsloom.errors import InputError
 from tsloom.forecasting.bayes import Bayes
 from tsloom.forecasting.constructed import ConstructedForecaster
 from tsloom.forecasting.linear import GradientDescent, LeastSquares
-from tsloom.forecasting.naive import Mean, Persistence, SeasonalNaive
+from tsloom.forecasting.naive import Mean, Median, Persistence, SeasonalNaive
 from tsloom.forecasting.neural import NeuralForecaster, as_forecaster, load
 from tsloom.forecasting.varima import Varima
 from tsloom.models.constructed.network import ConstructedTransformer
@@ -17,6 +17,7 @@ from tsloom.series.priors import PRIORS
 
 UNIT_FREE = {
     "mean": Mean(),
+    "median": Median(),
     "persistence": Persistence(),
     "least_squares_with_intercept": LeastSquares(2, intercept=True),
     "varima": Varima(),

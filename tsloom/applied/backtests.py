@@ -26,12 +26,12 @@ from tsloom.evaluation.names import MEAN, NETWORK, PERSISTENCE, SEASONAL_NAIVE, 
 from tsloom.evaluation.summary import estimate_text
 from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.linear import LeastSquares
-from tsloom.forecasting.naive import Mean, Persistence, SeasonalNaive
+from tsloom.forecasting.naive import Mean, Median, Persistence, SeasonalNaive
 from tsloom.forecasting.peers import Chronos, installed_peers
 from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 from tsloom.forecasting.tables import Table, read_regular
 
-NAIVE = (PERSISTENCE, SEASONAL_NAIVE, MEAN)
+NAIVE = (PERSISTENCE, SEASONAL_NAIVE, MEAN, "median")
 MOST_WINDOWS = 5000
 _AR_LAGS = 5
 
@@ -84,12 +84,21 @@ def backtest_targets(
     peers: bool,
     warn: Warn,
     started: Callable[[str], None] = lambda name: None,
+    beside: Mapping[str, Model] = {},
 ) -> Backtest:
-    season = table.season if plan.season is None else plan.season
+    """The verdict is on the best of `models`. Those `beside` them are only ranked."""
+    usual = table.season if table.season < min(plan.context, LONGEST_HISTORY) else 1
+    season = usual if plan.season is None else plan.season
     check_between("--season", season, 1, LONGEST_HISTORY)
     windows = _windows(targets, plan, season, warn)
-    ours = {name: resolved(model) for name, model in models.items()}
-    baselines: dict[str, Forecaster] = {PERSISTENCE: Persistence(), MEAN: Mean()}
+    if not models or set(models) & {*NAIVE, autoregression(_AR_LAGS)}:
+        raise InputError("Give at least one model, under a name that no baseline has.")
+    ours = {name: resolved(model) for name, model in {**beside, **models}.items()}
+    baselines: dict[str, Forecaster] = {
+        PERSISTENCE: Persistence(),
+        MEAN: Mean(),
+        "median": Median(),
+    }
     baselines |= {SEASONAL_NAIVE: SeasonalNaive(season)} if season > 1 else {}
     baselines[autoregression(_AR_LAGS)] = LeastSquares(_AR_LAGS, intercept=True)
     errors = {}
@@ -103,7 +112,7 @@ def backtest_targets(
     ranking = pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
     # In a tie, the simpler forecast wins.
     ranking = ranking.sort("mase", ~pl.col("model").is_in(NAIVE), nulls_last=True)
-    verdict = _verdict(ranking, list(ours), naive)
+    verdict = _verdict(ranking, list(models), naive)
     counts = len(np.unique(windows.series)), len(windows)
     return Backtest(ranking, verdict, naive, windows.truth.shape[1], season, *counts)
 
@@ -137,7 +146,7 @@ def _windows(targets: Sequence[Target], plan: Plan, season: int, warn: Warn) -> 
         )
     if skipped := len(targets) - len(np.unique(windows.series)):
         warn(f"{skipped:,} of {len(targets):,} series are too short or constant, and are left out.")
-    return windows
+    return windows.tempered(warn)
 
 
 def _peers(ours: Mapping[str, Forecaster], warn: Warn) -> dict[str, Forecaster]:

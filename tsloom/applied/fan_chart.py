@@ -1,6 +1,7 @@
 """A fan chart of forecasts, after the series' last values."""
 
 import numpy as np
+import polars as pl
 from matplotlib import dates
 from matplotlib.axes import Axes
 
@@ -26,19 +27,30 @@ def fan_chart(forecasts: Forecasts) -> bytes:
     return png(figure)
 
 
+def _time_axis(panel: Axes, past: pl.Series, future: pl.Series) -> list[np.ndarray]:
+    """Where to draw each. Closed hours get no room."""
+    times = pl.concat([past, future])
+    places = times.to_numpy()
+    if times.dtype.is_temporal():
+        places, zone = places.astype("M8[us]"), getattr(times.dtype, "time_zone", None)
+        locator = dates.AutoDateLocator(tz=zone)
+        steps = np.diff(places)
+        if steps.max() > 3 * steps.min() and times.dtype == pl.Datetime:
+            places = np.arange(len(times))
+            ticks = places[:: 1 + len(places) // 6]
+            panel.set_xticks(ticks, times.gather(ticks).dt.to_string("%d %b\n%H:%M"))
+        else:
+            panel.xaxis.set_major_locator(locator)
+            panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))
+    return np.split(places, [len(past)])
+
+
 def _fan(panel: Axes, forecasts: Forecasts, number: int) -> None:
     target, table = forecasts.targets[number], forecasts.table
     series, mean = target.series, forecasts.forecast.mean[number]
     shown = slice(-max(4 * len(mean), 3 * table.season, 60), None)
-    past = (np.arange(len(series.values)) if series.times is None else series.times)[shown]
-    future = table.future(series, len(mean)).to_numpy()
-    if series.times is None:
-        past = past - past[-1] + future[0] - 1
-    else:
-        future = future.astype(past.dtype)
-        locator = dates.AutoDateLocator(tz=table.time_zone)
-        panel.xaxis.set_major_locator(locator)
-        panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=table.time_zone))
+    times = table.past(series)[shown], table.future(series, len(mean))
+    past, future = _time_axis(panel, *times)
     values, quantiles = series.values[shown], forecasts.forecast.quantiles[number]
     # matplotlib's axes fail near the ends of the range of floats.
     size = max(np.nan_to_num(np.abs(values)).max(), np.abs(quantiles).max())

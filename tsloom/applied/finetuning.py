@@ -10,13 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from tsloom.applied.inputs import Names, Target, Warn, check_horizon, find_targets, python_warning
-from tsloom.applied.origins import Windows, default_horizon
+from tsloom.applied.inputs import (
+    Model,
+    Names,
+    Target,
+    Warn,
+    check_horizon,
+    find_targets,
+    python_warning,
+    resolved,
+)
+from tsloom.applied.origins import FEWEST_FOR_INTERVAL, Windows, default_horizon
 from tsloom.checks import check_between, check_positive
 from tsloom.errors import InputError
 from tsloom.evaluation.intervals import Estimate
 from tsloom.evaluation.summary import estimate_text
-from tsloom.forecasting.neural import BUNDLED, as_forecaster
+from tsloom.forecasting.neural import NeuralForecaster, as_forecaster
+from tsloom.forecasting.patched import PatchForecaster
 from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 from tsloom.forecasting.tables import Table, read_regular
 from tsloom.lake.dataset import Dataset
@@ -74,7 +84,7 @@ def finetune(
     out: Folder,
     target: Names = None,
     *,
-    model: Folder | None = None,
+    model: Model = None,
     horizon: int | None = None,
     steps: int = Tuning.steps,
     learning_rate: float = Tuning.learning_rate,
@@ -90,7 +100,7 @@ def finetune_table(
     table: Table,
     out: Folder,
     target: Names,
-    model: Folder | None,
+    model: Model,
     tuning: Tuning,
     warn: Warn,
     say: Callable[[str], None] = lambda message: None,
@@ -98,21 +108,28 @@ def finetune_table(
     check_between("--steps", tuning.steps, 1)
     check_between("--seed", tuning.seed, 0)
     check_positive("--learning-rate", tuning.learning_rate)
-    out, source = Location.of(out), Location.of(BUNDLED if model is None else model)
+    out, given = Location.of(out), resolved(model)
+    if not isinstance(given, NeuralForecaster | PatchForecaster):
+        raise InputError("Only tsloom's own networks can be finetuned.")
     if out.exists() and ((out.is_local and Path(out.path).is_file()) or out.children()):
         raise InputError(f"--out {out} is not empty, and would be overwritten. Name a new folder.")
-    targets, start = find_targets(table, target, (), warn), load_model(source)
-    cuts = _cuts(targets)
+    targets, start = (
+        find_targets(table, target, (), warn),
+        StoredModel(given.network, given.context),
+    )
+    cuts = _cuts(table, targets)
     horizon = tuning.horizon
     if horizon is None:
         horizon = default_horizon(table.season, max(len(one.series.values) for one in targets))
     check_horizon(horizon, _MOST_WINDOWS)
-    choice, test = (_windows(targets, cuts[:, n : n + 2], horizon, table.season) for n in (0, 1))
+    choice, test = (
+        _windows(targets, cuts[:, n : n + 2], horizon, table.season).tempered(warn) for n in (0, 1)
+    )
     _check_writable(out)
 
     parts = [one.series.values[:end] for one, end in zip(targets, cuts[:, 0], strict=True)]
     say(f"Training for {tuning.steps:,} steps on the first {TRAIN_END:.0%} of the time.")
-    tuned = _train(parts, source, start, tuning)
+    tuned = _train(parts, start, tuning)
     blends = {share: _blend(start, tuned, share) for share in _BLENDS}
     share = min(blends, key=lambda s: choice.errors(as_forecaster(blends[s])).quantile_loss.mean())
     save_model(out, blends[share])
@@ -133,7 +150,7 @@ def _check_writable(out: Location) -> None:
         raise InputError(f"Cannot write --out {out}: {error.strerror or error}.") from error
 
 
-def _cuts(targets: Sequence[Target]) -> np.ndarray:
+def _cuts(table: Table, targets: Sequence[Target]) -> np.ndarray:
     """[series, 3]: where each one's training, choice and test end.
 
     The same moments for all, or one series could teach the model another's future.
@@ -141,7 +158,7 @@ def _cuts(targets: Sequence[Target]) -> np.ndarray:
     times = []
     for target in targets:
         series = target.series
-        own = np.arange(len(series.values)) if series.times is None else series.times.astype(int)
+        own = table.past(series).to_physical().to_numpy()
         times.append(own[: len(own) - np.isnan(series.values[::-1]).argmin()])
     moments = np.quantile(np.concatenate(times), [TRAIN_END, CHOICE_END, 1], method="lower")
     return np.array([own.searchsorted(moments, side="right") for own in times])
@@ -163,9 +180,7 @@ def _windows(targets: Sequence[Target], spans: np.ndarray, horizon: int, season:
     return windows
 
 
-def _train(
-    parts: Sequence[np.ndarray], source: Location, start: StoredModel, tuning: Tuning
-) -> StoredModel:
+def _train(parts: Sequence[np.ndarray], start: StoredModel, tuning: Tuning) -> StoredModel:
     config = start.network.config
     context = min(start.context, max(2, *map(len, parts)))
     family = Recorded("The file", share=1).holding(parts)
@@ -181,6 +196,7 @@ def _train(
             Dataset(folder, [write_shard(folder, stream, 0, size)])
             for size in (series, _BATCH_SIZE)
         )
+        save_model(source := folder / "start", start)
         trained = train(folder / "run", data, sample, config, recipe, quiet, tuning.seed, source)
         return load_model(trained.model)
 
@@ -195,8 +211,10 @@ def _blend(old: StoredModel, new: StoredModel, share: float) -> StoredModel:
 def _verdict(relative: Estimate, share: float) -> str:
     if share == 0:
         return "Finetuning did not help on the choice stretch, so the weights are unchanged."
-    value, low, high, _ = relative
+    value, low, high, size = relative
     figure = f"the error is {estimate_text(value, low, high)} times what it was"
+    if size < FEWEST_FOR_INTERVAL:
+        return f"Too few forecasts to tell: {figure}. A lower --horizon gives more."
     if high is not None and high < 1:
         return f"Finetuning helped: {figure}."
     if low is not None and low > 1:

@@ -54,6 +54,12 @@ def forecast_table(
     targets = find_targets(table, target, covariates, warn)
     check_horizon(horizon, len(targets))
     table.future(targets[0].series, horizon)  # a calendar may not reach that far
+    if open_ended := [one for one in targets if np.isnan(one.series.values[-1])]:
+        more = f", like {len(open_ended) - 1:,} more" if open_ended[1:] else ""
+        warn(
+            f"Series {open_ended[0].name!r} ends in rows with no value{more}. Forecasts start "
+            "after the last row: remove those rows to have them forecast."
+        )
     histories = [one.history() for one in targets]
     return Forecasts(table, targets, predict_all(resolved(model), histories, int(horizon)))
 

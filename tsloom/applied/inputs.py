@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ import polars as pl
 from tsloom.checks import check_between
 from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecast, Forecaster
+from tsloom.forecasting.peers import Chronos, peer_name
 from tsloom.forecasting.tables import Series, Table
 from tsloom.lake.storage import Location
 from tsloom.quantiles import QUANTILE_LEVELS
@@ -20,6 +21,7 @@ from tsloom.quantiles import QUANTILE_LEVELS
 LONGEST_HORIZON = 100_000
 MOST_ROWS = 20_000_000  # of one forecast: series times steps
 LONGEST_HISTORY = 2048  # steps; no model here reads more
+MLFLOW_SCHEMES = ("models:/", "runs:/", "mlflow-artifacts:/")
 _VALUES_PER_CALL = 2**22
 
 Model = Forecaster | str | os.PathLike[str] | Location | None  # None: the bundled one
@@ -54,6 +56,10 @@ def python_warning(message: str) -> None:
 def resolved(model: Model) -> Forecaster:
     if isinstance(model, Forecaster):
         return model
+    if isinstance(model, str) and (peer := peer_name(model)):
+        return Chronos(peer)
+    if str(model).startswith(MLFLOW_SCHEMES):
+        raise InputError(f"Pass tsloom_pipeline.model_sources.open_model({model!r}) as the model.")
     from tsloom.forecasting.neural import load
 
     return load(model)
@@ -64,11 +70,11 @@ def find_targets(table: Table, target: Names, covariates: Names, warn: Warn) -> 
     for warning in table.warnings:
         warn(warning)
     columns = list(dict.fromkeys(one.column for one in table.series))
-    wanted = _columns(table, target) or columns
-    helpers = _columns(table, covariates)
-    if covariates is None and target:
+    named, helpers = _columns(table, target), _columns(table, covariates)
+    wanted = named or columns
+    if covariates is None and named:
         helpers = [name for name in columns if name not in wanted]
-    elif helpers and not target:
+    elif helpers and not named:
         wanted = [name for name in columns if name not in helpers] or columns
     by_id: dict[str | None, dict[str, Series]] = defaultdict(dict)
     for series in table.series:
@@ -88,8 +94,10 @@ def find_targets(table: Table, target: Names, covariates: Names, warn: Warn) -> 
 
 
 def _columns(table: Table, names: Names) -> list[str]:
-    listed = [names] if isinstance(names, str) else names or ()
-    return list(dict.fromkeys(map(table.column, listed)))
+    if names is None:
+        return []
+    listed = [names] if isinstance(names, str) or not isinstance(names, Iterable) else names
+    return list(dict.fromkeys(table.column(str(name)) for name in listed))
 
 
 def check_horizon(horizon: int, series: int) -> None:

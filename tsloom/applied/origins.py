@@ -1,17 +1,19 @@
 """Forecasts from rolling origins, and their errors in units of each series' seasonal change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tsloom.applied.inputs import LONGEST_HISTORY, Target, predict_all
+from tsloom.applied.inputs import LONGEST_HISTORY, Target, Warn, predict_all
 from tsloom.evaluation.intervals import Estimate, mean_of, ratio_of
 from tsloom.forecasting.interface import Forecaster
+from tsloom.forecasting.naive import Persistence
 from tsloom.quantiles import QUANTILE_LEVELS
 
 FEWEST_VALUES = 4  # before an origin
-_FEWEST_FOR_INTERVAL = 5
+FEWEST_FOR_INTERVAL = 5
+_MOST_WEIGHT = 10  # times the median stretch's
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,17 @@ class Windows:
     def __len__(self) -> int:
         return len(self.histories)
 
+    def tempered(self, warn: Warn) -> "Windows":
+        """A jump after a nearly flat history has a huge MASE, and would decide any ranking."""
+        naive = self.errors(Persistence(), with_covariates=False).mase
+        most = _MOST_WEIGHT * max(np.median(naive), 1)
+        if count := np.count_nonzero(naive > most):
+            warn(
+                f"{count:,} of {len(self):,} stretches jump far from their history. "
+                "Their errors are scaled down."
+            )
+        return replace(self, scale=self.scale * np.maximum(naive / most, 1))
+
     def errors(self, model: Forecaster, with_covariates: bool = True) -> Errors:
         histories = self.histories if with_covariates else [one[:1] for one in self.histories]
         quantiles = predict_all(model, histories, self.truth.shape[1]).quantiles
@@ -82,7 +95,7 @@ class Windows:
         A file's series move together, so these are its origins, unless it has very few.
         """
         origins, series = (len(np.unique(part)) for part in (self.origin, self.series))
-        keys = self.series if origins < min(_FEWEST_FOR_INTERVAL, series) else self.origin
+        keys = self.series if origins < min(FEWEST_FOR_INTERVAL, series) else self.origin
         sums = np.bincount(np.unique(keys, return_inverse=True)[1], losses)
         sizes = np.unique(keys, return_counts=True)[1]
         return losses.mean() + (sums - sizes * losses.mean()) / sizes.mean()

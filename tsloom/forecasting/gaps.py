@@ -15,7 +15,8 @@ def with_gaps_filled(values: np.ndarray) -> np.ndarray:
     filled = values.copy()
     for series in filled.reshape(-1, values.shape[-1]):
         seen = np.flatnonzero(~np.isnan(series))
-        if len(seen) >= 8 and seen[-1] - seen[0] >= len(seen):
+        # With under a third observed, most of the series would be guesses that look like facts.
+        if len(seen) >= 8 and len(seen) <= seen[-1] - seen[0] < 3 * len(seen):
             _fill(series[seen[0] : seen[-1] + 1])
     return filled
 

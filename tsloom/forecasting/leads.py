@@ -5,7 +5,7 @@ covariates' past too. The second replaces as much of the forecast as it removes 
 error. A covariate enters only on strong evidence, so without any the forecast stays as it was.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,6 +16,7 @@ LONGEST_LEAD = 170  # steps; a week of hours
 _LONGEST_CONTEXT = 2048
 _FEWEST_STEPS = 20
 _MOST_TERMS = 40
+_MOST_COVARIATES = 16
 _ORIGINS = 256
 _LEAST_GAIN = 0.1  # a smaller one is mostly a season or a trend that the network sees anyway
 
@@ -39,6 +40,7 @@ def with_leads(alone: Forecast, values: np.ndarray) -> Forecast:
     mean, quantiles = alone.mean.copy(), alone.quantiles.copy()
     for number, series in enumerate(values[..., -_LONGEST_CONTEXT:]):
         series = series[:, np.isnan(series[0]).argmin() :]
+        series = np.concatenate([series[:1], _without_outliers(series[1:])])
         level, unit = observed_moments(series)
         if np.count_nonzero(~np.isnan(series[0])) < _FEWEST_STEPS or not unit[0]:
             continue
@@ -56,9 +58,9 @@ def with_leads(alone: Forecast, values: np.ndarray) -> Forecast:
 def _correction(series: np.ndarray, horizon: int) -> tuple[np.ndarray, ...] | None:
     """For each step: the plain forecast, the informed one, and the share of squared error left."""
     reach = min(LONGEST_LEAD, max(3, series.shape[1] // 6))
-    filled, covariates = _filled(series), np.arange(1, len(series))
+    filled = _filled(series)
     own = _select(series, filled, 0, reach)
-    both = _select(series, filled, 0, reach, covariates, start=own)
+    both = _select(series, filled, 0, reach, _shortlist(series, filled, own, reach), start=own)
     used = np.unique(both.variates[both.variates > 0])
     if not len(used):
         return None
@@ -96,6 +98,30 @@ def _trust(errors: np.ndarray, change: np.ndarray) -> np.ndarray:
     return trust
 
 
+def _without_outliers(covariates: np.ndarray) -> np.ndarray:
+    """A value far beyond nearly all the others, such as -9999, counts as missing."""
+    ordered, count = np.sort(covariates), (~np.isnan(covariates)).sum(axis=1, keepdims=True)
+    skipped = np.minimum(1 + count // 100, count // 2)
+    low, high = (np.take_along_axis(ordered, end, 1) for end in (skipped, count - 1 - skipped))
+    with np.errstate(over="ignore"):
+        margin = np.where(high > low, 3 * (high - low), np.inf)
+        return np.where(
+            (covariates < low - margin) | (covariates > high + margin), np.nan, covariates
+        )
+
+
+def _shortlist(series: np.ndarray, filled: np.ndarray, own: _Equation, reach: int) -> np.ndarray:
+    """The covariates whose changes best match, at some lag, what the target's own past misses."""
+    if len(series) <= 1 + _MOST_COVARIATES:
+        return np.arange(1, len(series))
+    times = np.arange(reach, series.shape[1])
+    fitted = own.constant + filled[0, times[:, None] - own.lags] @ own.weights
+    missed, changes = np.nan_to_num(series[0, times] - fitted), np.diff(filled[1:], prepend=0)
+    matches = [changes[:, reach - lag : -lag] @ missed for lag in range(1, reach + 1)]
+    best = np.abs(matches).max(axis=0) / (changes.std(axis=1) + 1e-12)
+    return 1 + np.sort(np.argsort(-best)[:_MOST_COVARIATES])
+
+
 def _filled(series: np.ndarray) -> np.ndarray:
     """In a gap, the last value fades to the mean, as in an AR(1)."""
     time, zeroed = np.arange(series.shape[1]), np.nan_to_num(series)
@@ -130,7 +156,7 @@ def _select(
     unexplained = (design**2).sum(axis=1)  # of each term, by those chosen so far
 
     base = np.log(len(rows)) / 2 + 2 * np.log(lags)
-    penalty = base + np.where(variates == target, 0, 2 * np.log(len(pool)) + 7)
+    penalty = base + np.where(variates == target, 0, 2 * np.log(len(series)) + 7)
     forced = [] if start is None else list(reach - start.lags)
     chosen, basis = list[int](), np.zeros((0, len(rows)))
     while len(chosen) < min(_MOST_TERMS, len(rows) // 3) and residual @ residual > 1e-12:
@@ -160,14 +186,19 @@ def _run(
     reach: int,
     steps: int,
 ) -> np.ndarray:
-    """[origin, step]: the target's path on from each origin. The model fills in recent gaps."""
-    known = filled[None].copy()
-    for time in range(max(reach, series.shape[1] - reach), series.shape[1]):
-        for variate in model.keys() & np.flatnonzero(np.isnan(series[:, time])):
-            known[:, variate, time] = model[variate].at(known, time).clip(-100, 100)
-    pasts = sliding_window_view(known[0], reach, axis=1)[:, origins - reach].swapaxes(0, 1)
-    paths = np.pad(pasts, ((0, 0), (0, 0), (0, steps)))
-    for time in range(reach, reach + steps):
-        for variate, equation in model.items():
-            paths[:, variate, time] = equation.at(paths, time).clip(-100, 100)
-    return paths[:, 0, reach:]
+    """[origin, step]: the target's path on from each origin.
+
+    Each origin lacks the recent values that the last one lacks, so that all are equally hard.
+    """
+    variates = list(model)
+    is_missing = np.isnan(series[variates, -reach:])
+    padded = np.pad(filled[variates], ((0, 0), (reach, 0)))
+    pasts = sliding_window_view(padded, 2 * reach, axis=1)[:, origins - reach].swapaxes(0, 1)
+    paths = np.pad(pasts, ((0, 0), (0, 0), (0, steps)))  # [origin, variate of the model, time]
+    equations = [
+        replace(one, variates=np.searchsorted(variates, one.variates)) for one in model.values()
+    ]
+    unknown = np.pad(is_missing, ((0, 0), (0, steps)), constant_values=True)
+    for time, place in np.argwhere(unknown.T):
+        paths[:, place, reach + time] = equations[place].at(paths, reach + time).clip(-100, 100)
+    return paths[:, 0, 2 * reach :]

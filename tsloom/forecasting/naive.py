@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments
+from tsloom.quantiles import QUANTILE_LEVELS
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,15 @@ class Mean(Forecaster):
         if self.level is not None:
             mean = np.full_like(mean, self.level)
         return Forecast.gaussian(mean.repeat(horizon, axis=1), deviation)
+
+
+class Median(Forecaster):
+    """The context's own quantiles. Hard to beat on a series that is mostly zeros."""
+
+    def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
+        quantiles = np.nanquantile(values[:, 0], QUANTILE_LEVELS, axis=1).T[:, None]
+        quantiles = quantiles.repeat(horizon, axis=1)
+        return Forecast(quantiles[..., QUANTILE_LEVELS.index(0.5)], quantiles)
 
 
 class Persistence(Forecaster):

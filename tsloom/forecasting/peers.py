@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,12 @@ from tsloom.quantiles import QUANTILE_LEVELS
 
 PEERS = {"chronos_bolt_tiny": "amazon/chronos-bolt-tiny", "chronos_2": "amazon/chronos-2"}
 _SERIES_PER_PASS = 32
+
+
+def peer_name(text: str) -> str | None:
+    """Of PEERS, however it is spelled, unless a folder has that name."""
+    name = text.lower().removeprefix("amazon/").replace("-", "_")
+    return name if name in PEERS and not Path(text).is_dir() else None
 
 
 def installed_peers() -> list[str]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tsloom.errors import InputError
 from tsloom.forecasting.tables import zones
 from tsloom.forecasting.tables.calendars import DAY, Calendar, Fixed
 
 DAILY = Fixed(DAY)
+_LAST_TIME = np.datetime64("9000", "us").astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,10 @@ class Axis:
         elif self.zone and self.shows_local:
             last = zones.to_utc(last, self.zone, np.array([times[-1] in times[:-1]]))
         positions = self.calendar.position(last) + np.arange(1, horizon + 1)
-        return self.typed(self.shown(self.calendar.at(positions, last)))
+        ahead = self.calendar.at(positions, last)
+        if ahead.max(initial=0) > _LAST_TIME or (np.diff(ahead) < 0).any():
+            raise InputError(f"{horizon:,} steps on is past the year 9000. Lower --horizon.")
+        return self.typed(self.shown(ahead))
 
     def typed(self, times: np.ndarray) -> pl.Series:
         column = pl.Series("time", times)

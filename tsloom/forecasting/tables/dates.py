@@ -137,7 +137,7 @@ def _words(text: pl.Series) -> pl.Series:
     return (
         text.str.replace(r"(?:[\st_]|\sat\s)" + CLOCK, "")
         .str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
-        .str.replace(r"(\d)(st|nd|rd|th)\b|(\d{4})-?m", "${1}${3} ")
+        .str.replace(r"(\d)(st|nd|rd|th)\b|(\d{4})-?m(\s?\d)", "${1}${3} ${4}")
         .str.replace(r"(q[1-4]|w)|(" + "|".join(MONTHS) + ")[a-z]*", " ${1}${2} ")
         .str.replace_all(r"[-/.,'\s\u5e74\u6708\u65e5]+", " ")
         .str.strip_chars()

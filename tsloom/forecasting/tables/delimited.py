@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from itertools import islice
+from pathlib import Path
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from tsloom.forecasting.tables.dates import looks_like_date
 from tsloom.forecasting.tables.grid import Grid
 from tsloom.forecasting.tables.numbers import looks_like_number
 
+MAX_BYTES = limits.MAX_BYTES
 SEPARATORS = "\t;|,"  # the comma loses ties, because it also occurs inside numbers
 BINARY_FORMATS = {
     b"\x1f\x8b": "a gzip archive",
@@ -21,7 +23,11 @@ BINARY_FORMATS = {
 _CELL_END = "\x1f"
 
 
-def read_delimited(data: bytes) -> Grid:
+def read_delimited(path: Path) -> Grid:
+    return split_cells(limits.read_bytes(path))
+
+
+def split_cells(data: bytes) -> Grid:
     text = _decode(data)
     if not text.strip():
         raise InputError("the file is empty. Export it again, with one row for each time.")

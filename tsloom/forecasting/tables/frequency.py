@@ -68,7 +68,10 @@ def detect(times: np.ndarray, groups: np.ndarray) -> Fit | None:
             continue
         snapped = _nearest(times, groups, step)
         if _is_close(times, snapped, groups, step):
-            return Fit(Fixed(step, _used_slots(snapped, groups, step)), snapped)
+            calendar = Fixed(step, _used_slots(snapped, groups, step))
+            if calendar.slots:  # a stray row on a closed day goes to the open one before it
+                snapped = calendar.at(calendar.position(snapped), snapped)
+            return Fit(calendar, snapped)
     return monthly
 
 
@@ -131,6 +134,9 @@ def _used_slots(times: np.ndarray, groups: np.ndarray, step: int) -> tuple[int, 
     per_day = DAY // step
     days, clock = np.divmod(np.unique((times - MONDAY) // step), per_day)
     span, weekdays, hours = days[-1] - days[0] + 1, np.unique(days % 7), np.unique(clock)
+    dates = np.bincount(np.unique(days) % 7)[weekdays]
+    if (is_stray := dates * 10 < dates.max()).any():  # one Saturday makes no six-day week
+        weekdays = weekdays[~is_stray]
     skips_weekend = weekdays[-1] < 5 and days[-1] // 7 > days[0] // 7
     if skips_weekend and len(weekdays) >= 4:
         weekdays = np.array(WEEKDAYS)

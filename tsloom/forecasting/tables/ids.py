@@ -14,6 +14,7 @@ from tsloom.forecasting.tables.rows import MERGE
 ID_NAMES = {"unique_id", "item_id", "series_id"}
 LIKELY_ID_NAMES = {"id", "series", "ticker", "symbol"}
 MAX_REPEATED_SHARE = 0.2
+_PART_OF_A_TIME = r"period|half|month|week|day|doy|day.?of.?\w+|hour|minute|second|slot|time"
 
 
 def row_number_columns(grid: Grid, header: list[str] | None) -> list[str]:
@@ -93,6 +94,12 @@ def find_id_columns(
             "so the file may hold several series. Name their column with --id-column or call it "
             f"unique_id, or choose {MERGE}."
         )
+    for name in chosen:
+        if re.fullmatch(_PART_OF_A_TIME, name.strip().lower()):
+            grid.warnings.append(
+                f"Column {name!r} is read as the id of separate series. If it is a part of the "
+                "time, write the time as one column, such as 2024-01-31 13:00."
+            )
     return [name for name in names if name in chosen]
 
 

@@ -67,9 +67,26 @@ def merge_repeats(rows: Rows, how: str | None, columns: list[str]) -> Rows:
         merged[np.isnan(chosen)] = np.nan
     else:
         counts = np.add.reduceat(present, starts, axis=1, dtype=np.int64)
+        if how == "sum":
+            _warn_of_partial_ends(rows, starts)
         merged = np.add.reduceat(np.where(present, values, 0), starts, axis=1)
         merged = np.where(counts, merged / (np.maximum(counts, 1) if how == "mean" else 1), np.nan)
     return replace(rows.take(starts), values=merged)
+
+
+def _warn_of_partial_ends(rows: Rows, starts: np.ndarray) -> None:
+    sizes, groups = np.diff(starts, append=len(rows.keys)), rows.groups[starts]
+    usual = pl.DataFrame({"size": sizes, "group": groups}).select(
+        pl.col("size").quantile(0.1, "higher").over("group")
+    )
+    is_last = np.diff(groups, append=-1) != 0
+    partial = np.zeros(len(rows.keys), bool)
+    partial[starts[is_last & (sizes < 0.8 * usual.to_series().to_numpy())]] = True
+    rows.warn(
+        partial,
+        "starts a last period that has fewer rows than the others, "
+        "so its sum may be too low; leave it out until it is whole",
+    )
 
 
 def _check_agreement(rows: Rows, least: np.ndarray, runs: np.ndarray, columns: list[str]) -> None:
@@ -81,5 +98,6 @@ def _check_agreement(rows: Rows, least: np.ndarray, runs: np.ndarray, columns: l
             raise InputError(
                 f"{rows.quote(second)} is the same time step as {rows.quote(first)}, but {name!r} "
                 f"is {values[second]:.12g} there and not {values[first]:.12g}. Choose {MERGE}; "
-                "or name the series with --id-column, or a clock change with --time-zone."
+                "or name the series with --id-column, the step with --frequency, or a clock change "
+                "with --time-zone."
             )

@@ -7,7 +7,7 @@ from typing import Any
 from tsloom.errors import InputError
 from tsloom.forecasting.read_options import ReadOptions
 from tsloom.forecasting.tables import frames, limits
-from tsloom.forecasting.tables.delimited import read_delimited
+from tsloom.forecasting.tables.delimited import split_cells
 from tsloom.forecasting.tables.grid import Grid
 from tsloom.forecasting.tables.workbook import read_workbook
 
@@ -15,17 +15,11 @@ from tsloom.forecasting.tables.workbook import read_workbook
 def read_cells(source: Any, options: ReadOptions) -> Grid:
     if not isinstance(source, str | os.PathLike):
         return frames.read_frame(source)
-    path = Path(source)
-    if path.is_dir():
-        raise InputError("this is a folder. Name a file inside it.")
-    limits.check_bytes(path.stat().st_size)
-    with path.open("rb") as file:
-        data = file.read(limits.MAX_BYTES + 1)  # a pipe has no size to check first
-    limits.check_bytes(len(data))
+    data = limits.read_bytes(Path(source))
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, options)
     if options.sheet is not None:
         raise InputError("this is not a workbook, so it has no sheets. Leave --sheet out.")
     if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
         return frames.read_parquet(data)
-    return read_delimited(data)
+    return split_cells(data)

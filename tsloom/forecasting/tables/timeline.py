@@ -163,15 +163,27 @@ def _calendar_columns(grid: Grid) -> Timeline | None:
     month, quarter = _named(grid, "month"), _named(grid, "quarter", "qtr")
     if year is None:
         return None
+    period = _named(grid, "period")
+    if month is None and period is not None and period.str.contains(r"^M(0[1-9]|1[0-2])$").all():
+        month = period.str.tail(2)
     if month is None:
         if quarter is None:
-            return None
+            return _year_and_week(grid, year)
         month = "q" + quarter.str.replace("^[qQ]", "")
         month, day = month.alias(quarter.name), None
     columns, text = [year.name, month.name], year + "-" + month
     if day is None:
         return Timeline(columns, *dates.parse_dates(grid, text))
     return _with_clock(grid, [*columns, day.name], text + "-" + day)
+
+
+def _year_and_week(grid: Grid, year: pl.Series) -> Timeline | None:
+    """ISO weeks. `read_table` goes on taking the week for an id, as it always has."""
+    week = _named(grid, "week", "wk", "kw", "woche")
+    if week is None or not grid.strict:
+        return None
+    text = year + "-W" + week.str.replace("^[wW]", "").str.zfill(2)
+    return Timeline([year.name, week.name], *dates.parse_dates(grid, text))
 
 
 def _numbers(grid: Grid, has_header: bool) -> Timeline | None:
