@@ -26,14 +26,14 @@ model:
 
 train:
   workers: 2
-  steps: 10000
+  steps: 8000
   batch_size: 128
   context: 512
   min_context: 3
   gaps: 0.1
   learning_rate: 4e-3
   weight_decay: 0.05
-  warmup: 0.01
+  warmup: 0.0125
   checkpoint_every: 250
   validate_every: 1000
   log_every: 100

@@ -136,6 +136,7 @@ def test_the_summary_ends_with_the_numbers_and_where_to_look(first, folder):
     assert text.rstrip().endswith("tsloom ui")
 
 
+@pytest.mark.operations
 def test_ctrl_c_leaves_nothing_behind_and_the_run_resumes_exactly(first, folder):
     again = (*SMOKE, "--only", "pretrain-main", "--force")
     checkpoints = Path(first.stages["pretrain-main"]["path"]).with_name("0002") / "checkpoints"
@@ -219,6 +220,7 @@ with connect(None, []):
 """
 
 
+@pytest.mark.operations
 def test_a_diverging_run_on_an_existing_cluster_exits_1_and_leaves_the_cluster_up(first, folder):
     cluster = Command(folder, "-c", CLUSTER, program=sys.executable)
     try:

@@ -135,7 +135,7 @@ def test_large_series_are_drawn_a_few_at_a_time():
     assert first.values.shape == (15, 128, 8)
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "ar"])
+@pytest.mark.parametrize("name", [name for name in SYNTHETIC if name != "ar"])
 def test_the_manual_lists_every_setting(name):
     manual = (ROOT / "docs" / "families.md").read_text().splitlines()
     (line,) = [line for line in manual if line.startswith(f"| `{name}` |")]
