@@ -29,37 +29,44 @@ PANEL = {  # horizon, season
 }
 
 
-def panel_windows(folder: Path, name: str) -> Windows:
-    horizon, season = PANEL[name]
-    targets = [Target(series, ()) for series in read_table(folder / name).series]
-    ends = [len(targets[0].series.values) - horizon * (1 + back) for back in range(ORIGINS)]
-    return Windows.of(targets, [ends] * len(targets), horizon, season, CONTEXT)
+Sets = dict[str, tuple[Windows, int]]  # each with its season
 
 
-def scores(model: tsloom.Forecaster, panel: dict[str, Windows]) -> np.ndarray:
+def panel(folder: Path) -> Sets:
+    sets = {}
+    for name, (horizon, season) in PANEL.items():
+        targets = [Target(series, ()) for series in read_table(folder / name).series]
+        ends = [len(targets[0].series.values) - horizon * (1 + back) for back in range(ORIGINS)]
+        windows = Windows.of(targets, [ends] * len(targets), horizon, season, CONTEXT)
+        sets[Path(name).stem] = windows, season
+    return sets
+
+
+def scores(model: tsloom.Forecaster, sets: Sets) -> np.ndarray:
     """[set, relative MASE or the 80% band's coverage]."""
     rows = []
-    for name, windows in panel.items():
-        own, naive = windows.errors(model), windows.errors(SeasonalNaive(PANEL[name][1]))
+    for windows, season in sets.values():
+        own, naive = windows.errors(model), windows.errors(SeasonalNaive(season))
         rows.append((own.mase.mean() / naive.mase.mean(), own.covered.mean()))
     return np.array(rows)
 
 
-def main() -> None:
-    folder, *own = sys.argv[1:]
-    panel = {name: panel_windows(Path(folder), name) for name in PANEL}
-    models: dict[str, tsloom.Forecaster] = {"moirai": tsloom.load(*own)}
+def print_table(sets: Sets, folder: str | None = None) -> None:
+    models: dict[str, tsloom.Forecaster] = {"moirai": tsloom.load(folder)}
     models |= {name: Chronos(name) for name in installed_peers()}
-    print("| Model |", " | ".join(Path(name).stem for name in PANEL), "| All | In band | CPU s |")
+    columns = {"Set": ["---", *sets, "All (geometric mean)", "In the 80% band", "Seconds"]}
     for name, model in models.items():
-        began = time.process_time()
-        relative, coverage = scores(model, panel).T
-        cells = [f"{value:.3f}" for value in (*relative, np.exp(np.log(relative).mean()))]
-        cells += [f"{coverage.mean():.1%} ({coverage.min():.0%}-{coverage.max():.0%})"]
-        print(
-            "|", " | ".join([name, *cells, f"{time.process_time() - began:.0f}"]), "|", flush=True
-        )
+        began = time.perf_counter()
+        relative, coverage = scores(model, sets).T
+        columns[name] = [
+            "---",
+            *(f"{value:.3f}" for value in (*relative, np.exp(np.log(relative).mean()))),
+            f"{coverage.mean():.0%} ({coverage.min():.0%} to {coverage.max():.0%})",
+            f"{time.perf_counter() - began:.0f}",
+        ]
+    for row in (columns, *zip(*columns.values(), strict=True)):
+        print("|", " | ".join(row), "|")
 
 
 if __name__ == "__main__":
-    main()
+    print_table(panel(Path(sys.argv[1])), *sys.argv[2:])

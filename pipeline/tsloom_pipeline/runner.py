@@ -62,6 +62,12 @@ class Runner:
 
     def run(self) -> dict[str, Published]:
         """Every up-to-date stage's output, by name."""
+        try:
+            return self._run()
+        finally:
+            self._running.clear()
+
+    def _run(self) -> dict[str, Published]:
         outputs = {step.stage.name: step.cached for step in self.plan if step.cached}
         waiting = [step for step in self.plan if step.action == RUN]
         while waiting or self._running:
@@ -100,7 +106,11 @@ class Runner:
         for watcher in self.watchers:
             watcher.started(step)
 
-        job = Job(step.folder, inputs, entry.advance, self.warn)
+        def warn(message: str) -> None:
+            if step.stage.name in self._running:  # not of the workers that stopping a run ends
+                self.warn(message)
+
+        job = Job(step.folder, inputs, entry.advance, warn)
 
         def work() -> None:
             try:

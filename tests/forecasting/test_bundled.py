@@ -1,5 +1,6 @@
 """What the model card promises of `tsloom.load()`."""
 
+import re
 import runpy
 
 import numpy as np
@@ -103,7 +104,7 @@ def test_missing_steps_at_the_end_are_forecast_over(model):
 @pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="no public data sets")
 def test_the_panel_figure_in_the_model_card_holds(model):
     panel = runpy.run_path(str(ROOT / "benchmarks" / "panel.py"))
-    windows = {name: panel["panel_windows"](SHARED_DATA, name) for name in panel["PANEL"]}
-    relative, coverage = panel["scores"](model, windows).T
-    assert f"{np.exp(np.log(relative).mean()):.3f}" in (BUNDLED / "README.md").read_text()
+    relative, coverage = panel["scores"](model, panel["panel"](SHARED_DATA)).T
+    stated = re.search(r"geometric mean\) \| ([\d.]+)", (BUNDLED / "README.md").read_text())[1]
+    assert np.exp(np.log(relative).mean()) == pytest.approx(float(stated), abs=1e-3)
     assert 0.72 <= coverage.mean() <= 0.88

@@ -110,3 +110,9 @@ def test_a_damage_note_opens(tmp_path):
     for name in ("card.md", "certificates.png"):  # the note names the first
         (folder / name).write_bytes((folder / name).read_bytes()[::-1])
     assert list(known_damage(Published(folder, Manifest.read(folder)))) == ["card.md"]
+
+
+def test_a_patch_model_forecasts_as_it_did():
+    values = np.sin(np.arange(120.0).reshape(1, 2, 60)) + np.arange(60) / 30
+    forecast = tsloom.load(V1 / "patches").predict(values, 4).quantiles[0, -1, [0, 4, 8]]
+    np.testing.assert_allclose(forecast, [1.8658, 2.6883, 3.4401], atol=2e-3)
