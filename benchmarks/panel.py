@@ -32,10 +32,12 @@ PANEL = {  # horizon, season
 Sets = dict[str, tuple[Windows, int]]  # each with its season
 
 
-def panel(folder: Path) -> Sets:
+def panel(folder: Path, with_covariates: bool = False) -> Sets:
     sets = {}
     for name, (horizon, season) in PANEL.items():
-        targets = [Target(series, ()) for series in read_table(folder / name).series]
+        columns = read_table(folder / name).series
+        others = columns if with_covariates else []
+        targets = [Target(one, [other for other in others if other is not one]) for one in columns]
         ends = [len(targets[0].series.values) - horizon * (1 + back) for back in range(ORIGINS)]
         windows = Windows.of(targets, [ends] * len(targets), horizon, season, CONTEXT)
         sets[Path(name).stem] = windows, season

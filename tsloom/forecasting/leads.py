@@ -89,12 +89,13 @@ def _trust(errors: np.ndarray, change: np.ndarray) -> np.ndarray:
     """[step]: the share of the change that past origins bear out, less what chance could give."""
     slope = ((errors * change).sum(0) / ((change**2).sum(0) + 1e-300)).clip(0, 1)
     gains, trust = errors * change, np.zeros(errors.shape[1])
+    needed = 4 + 4 * len(errors) / _ORIGINS  # a long series can be asked for more
     for step, gain in enumerate(gains.T):
         # Forecasts of `step + 1` steps overlap, so only sums over that many are independent.
         sums = np.add.reduceat(gain, np.arange(0, len(gain), step + 1))
         evidence = max(sums.sum(), 0) ** 2 / (((sums - sums.mean()) ** 2).sum() + 1e-300)
         if len(sums) >= 4 and evidence > 0:
-            trust[step] = slope[step] * np.clip(evidence / 4 - 1, 0, 1)
+            trust[step] = slope[step] * np.clip(evidence / needed - 1, 0, 1)
     return trust
 
 
