@@ -10,6 +10,7 @@ from tsloom.models.folders import StoredModel
 from tsloom.quantiles import QUANTILE_LEVELS
 
 _VALUES_PER_PASS = 2**14
+_DRIFT = 1.25  # a path that is fed back also carries its own error further
 _MEDIAN = QUANTILE_LEVELS.index(0.5)
 
 
@@ -91,6 +92,6 @@ def _widened(offsets: np.ndarray, horizon: int) -> np.ndarray:
     width = offsets[..., -2] - offsets[..., 0] + 1e-12
     growth = np.log(width[:, late].mean(axis=1) / width[:, early].mean(axis=1))
     span = np.log(steps[late].mean() / steps[early].mean())
-    power = np.clip(growth / span, 0.1, 0.7) if span else np.full(len(offsets), 0.5)
+    power = np.clip(_DRIFT * growth / span, 0.1, 0.7) if span else np.full(len(offsets), 0.5)
     factor = (np.arange(trained + 1, horizon + 1) / steps[late].mean()) ** power[:, None]
     return offsets[:, late].mean(axis=1, keepdims=True) * factor[..., None]
