@@ -1,12 +1,13 @@
 """The shard format, one row a series. data_lake/README.md describes it for users."""
 
+import io
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tsloom.lake.manifest import FileRecord
@@ -40,34 +41,47 @@ SCHEMA = pa.schema(
 _FLOAT_LEAVES = ["values.list.element.list.element", "conditional_mean.list.element"]
 
 
-def _nested(array: np.ndarray) -> pa.Array:
-    """[series, ...] as one nested list a series."""
-    nested = pa.array(array.ravel())
-    for size in reversed(array.shape[1:]):
+def _working_schema(length: int) -> pa.Schema:
+    """SCHEMA with lists of a fixed length, which Arrow reorders whole and not value by value."""
+    steps = pa.list_(pa.float32(), length)
+    types = {"values": pa.list_(steps), "conditional_mean": steps}
+    return pa.schema([(field.name, types.get(field.name, field.type)) for field in SCHEMA])
+
+
+def _steps(array: np.ndarray) -> pa.Array:
+    """[series, ..., time] in its type of the working schema."""
+    flat = array.astype(np.float32, copy=False).ravel()
+    return _nested(pa.FixedSizeListArray.from_arrays(flat, array.shape[-1]), array.shape[1:-1])
+
+
+def _nested(nested: pa.Array, shape: tuple[int, ...]) -> pa.Array:
+    """Flat items as one nested list of this shape a series."""
+    for size in reversed(shape):
         offsets = np.arange(0, len(nested) + 1, size, dtype=np.int32)
         nested = pa.ListArray.from_arrays(offsets, nested)
     return nested
 
 
-def _rows(indices: np.ndarray, draws: Draws) -> pa.Table:
+def _rows(indices: np.ndarray, draws: Draws, schema: pa.Schema) -> pa.Table:
     series, d, _ = draws.values.shape
     columns: dict[str, Any] = {
         "index": indices,
         "family": draws.family,
         "d": d,
         "q": draws.q,
-        "values": _nested(draws.values.astype(np.float32, copy=False)),
+        "values": _steps(draws.values),
         "attempts": 1 if draws.attempts is None else draws.attempts,
         "no_certificate": draws.no_certificate,
         **(vars(draws.certificate) if draws.certificate else {}),
     }
     if draws.conditional_mean is not None:
-        columns["conditional_mean"] = _nested(draws.conditional_mean.astype(np.float32, copy=False))
+        columns["conditional_mean"] = _steps(draws.conditional_mean)
 
     # An AR's parameters have typed columns. JSON holds any others, whatever their names and shapes.
     rest = {name: np.asarray(values) for name, values in draws.parameters.items()}
     if np.shape(rest.get("coefficients", ())) == (series, draws.q, d):
-        columns["coefficients"] = _nested(rest.pop("coefficients"))
+        coefficients = rest.pop("coefficients")
+        columns["coefficients"] = _nested(pa.array(coefficients.ravel()), coefficients.shape[1:])
     if np.shape(rest.get("noise_variance", 0)) == (series,):
         columns["noise_variance"] = rest.pop("noise_variance")
     if rest:
@@ -79,7 +93,7 @@ def _rows(indices: np.ndarray, draws: Draws) -> pa.Table:
         is_scalar = given is None or np.isscalar(given)
         return pa.repeat(pa.scalar(given, field.type), series) if is_scalar else given
 
-    return pa.table([column(field) for field in SCHEMA], schema=SCHEMA)
+    return pa.table([column(field) for field in schema], schema=schema)
 
 
 def shard_name(start: int, stop: int) -> str:
@@ -118,24 +132,37 @@ def _is_whole(content: bytes) -> bool:
     return True
 
 
+def to_parquet(row_groups: Iterable[pa.Table], schema: pa.Schema) -> bytes:
+    """Encoded as every shard is."""
+    sink = io.BytesIO()
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        use_dictionary=["family", "no_certificate"],
+        use_byte_stream_split=_FLOAT_LEAVES,
+        write_page_checksum=True,  # without it, a flipped byte reads back as wrong data
+    ) as writer:
+        for rows in row_groups:
+            writer.write_table(rows)
+    return sink.getvalue()
+
+
 def _encode(stream: Stream, start: int, stop: int) -> bytes:
     about = {
         "format_version": FORMAT_VERSION,
         "max_variates": stream.prior.max_variates,
         **asdict(stream),
     }
-    sink = pa.BufferOutputStream()
-    with pq.ParquetWriter(
-        sink,
-        SCHEMA.with_metadata({METADATA_KEY: json.dumps(about)}),
-        compression="zstd",
-        use_dictionary=["family", "no_certificate"],
-        use_byte_stream_split=_FLOAT_LEAVES,
-        write_page_checksum=True,  # without it, a flipped byte reads back as wrong data
-    ) as writer:
-        for block in range(start // stream.block_size, (stop - 1) // stream.block_size + 1):
-            rows = pa.concat_tables(_rows(*group) for group in stream.block(block))
-            first = block * stream.block_size
-            wanted = pc.sort_indices(rows["index"])[max(start - first, 0) : stop - first]
-            writer.write_table(rows.take(wanted))
-    return bytes(sink.getvalue())
+    schema = SCHEMA.with_metadata({METADATA_KEY: json.dumps(about)})
+    return to_parquet(_row_groups(stream, start, stop), schema)
+
+
+def _row_groups(stream: Stream, start: int, stop: int) -> Iterator[pa.Table]:
+    """One for each block of the stream, in index order."""
+    working = _working_schema(stream.length)
+    for block in range(start // stream.block_size, (stop - 1) // stream.block_size + 1):
+        rows = pa.concat_tables(_rows(*group, working) for group in stream.block(block))
+        first = block * stream.block_size
+        wanted = np.argsort(rows["index"].to_numpy())[max(start - first, 0) : stop - first]
+        yield rows.take(wanted).cast(SCHEMA)

@@ -1,6 +1,9 @@
 """Scalar autoregressions, many at a time. Weights are [series, lag], lag 1 first."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_FEW_LAGS = 4  # up to here, adding rows one by one is quicker than `sum`, and rounds the same
 
 
 def has_radius_under(weights: np.ndarray, radius: float) -> np.ndarray:
@@ -31,8 +34,19 @@ def autoregress(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
     lags = weights.shape[1]
     oldest_first = np.ascontiguousarray(weights.T[::-1])
     path = np.concatenate([np.zeros((lags, drive.shape[1])), drive])
-    for step in range(len(drive)):
-        path[step + lags] += (oldest_first * path[step : step + lags]).sum(axis=0)
+    # A step's cost is mostly that of calling numpy, so its views and buffers are made once.
+    pasts = sliding_window_view(path, lags, axis=0).swapaxes(1, 2)
+    terms = np.empty(oldest_first.shape)
+    rows = list(terms)
+    for past, now in zip(pasts, path[lags:], strict=False):
+        np.multiply(oldest_first, past, terms)
+        if 0 < lags <= _FEW_LAGS:
+            total = rows[0]
+            for row in rows[1:]:
+                total += row
+            now += total
+        else:
+            now += terms.sum(axis=0)
     return path[lags:]
 
 

@@ -103,8 +103,9 @@ class ARPrior(LinearFamily):
         coefficients = parameters["coefficients"]
         series, q, d = coefficients.shape
         values = rng.standard_normal((d, q + self.burn_in + length, series))
-        noise = values[0] * np.sqrt(parameters["noise_variance"])
-        drive = noise.copy()
+        drive = values[0]
+        drive *= np.sqrt(parameters["noise_variance"])
+        noise = drive[-length:].copy()
         for variate in range(1, d):
             if "covariate_memory" in parameters:
                 memory = parameters["covariate_memory"][:, variate - 1]
@@ -112,7 +113,7 @@ class ARPrior(LinearFamily):
                 values[variate] = autoregress(memory[:, None], values[variate])
             drive += lagged_sum(coefficients[:, :, variate], values[variate])
         values[0] = autoregress(coefficients[:, :, 0], drive)
-        return last_steps(values, length), last_steps(values[0] - noise, length)
+        return last_steps(values, length), last_steps(values[0, -length:] - noise, length)
 
 
 @dataclass(frozen=True, kw_only=True)
