@@ -16,6 +16,7 @@ from tsloom_pipeline.capacity_watch import CapacityWatch
 from tsloom_pipeline.claims import Claim, garbage_lock, unusable_lake
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.locks import exclusive
+from tsloom_pipeline.logged import find_logged
 from tsloom_pipeline.plan import RUN, Selection, Step, make_plan, select
 from tsloom_pipeline.presets import to_yaml
 from tsloom_pipeline.records import RunRecord
@@ -135,6 +136,11 @@ def run_stages(
             work = [step for step in plan if step.action == RUN]
             doctor.enforce([doctor.check_disk(lake, work)], terminal.warn)
             record = RunRecord.begin(claim, name, to_yaml(store.as_recorded(config, lake)), plan)
+        if not work and (logged := find_logged(store, record.identity, plan)):
+            if selection.force:
+                claim.end_forced(selected)
+            outputs = {step.stage.name: step.cached for step in plan if step.cached}
+            return Outcome(plan, outputs, _link(store, *logged), record.identity)
         bars = stack.enter_context(terminal.Bars(work))
         if work:
             bars.status("Starting Ray")
@@ -152,8 +158,13 @@ def run_stages(
             outputs = Runner(plan, watchers, cpu_count() if work else 0, warn=terminal.warn).run()
         if selection.force:
             claim.end_forced(selected)
-    link = {"tracking_uri": without_password(store.uri), "run_id": tracker.run_id}
-    return Outcome(plan, outputs, link | {"url": tracker.url}, record.identity)
+    link = _link(store, tracker.experiment_id, tracker.run_id)
+    return Outcome(plan, outputs, link, record.identity)
+
+
+def _link(store: Store, experiment_id: str, run_id: str) -> dict[str, str]:
+    url = store.link(experiment_id, run_id)
+    return {"tracking_uri": without_password(store.uri), "run_id": run_id, "url": url}
 
 
 def _check_cluster(

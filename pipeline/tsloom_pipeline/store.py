@@ -120,9 +120,8 @@ class Store:
                 return self._experiment(MlflowClient(self.uri), artifacts=None)
             # Processes that create one database at the same time crash.
             with exclusive(Location.of(self.database.with_suffix(".lock"))):
-                artifacts = self.database.with_name("artifacts").as_uri()
-                opened = self._experiment(MlflowClient(self.uri), artifacts)
-                _follow_move(self.database, artifacts)
+                opened = self._experiment(MlflowClient(self.uri), _artifacts(self.database))
+                _follow_move(self.database)
                 return opened
         except Exception as error:
             reason, mend = self.describe(error), "Check mlflow.tracking_uri."
@@ -155,18 +154,27 @@ class Store:
         return client, found.experiment_id
 
 
-def _follow_move(database: Path, artifacts: str) -> None:
+def _artifacts(database: Path) -> str:
+    return database.with_name("artifacts").as_uri()
+
+
+def moved_experiments(connection: sqlite3.Connection, database: Path) -> list[tuple[int, str]]:
+    """Those of ours whose artifacts are recorded in another place, each with that place."""
+    return connection.execute(
+        "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags "
+        "USING (experiment_id) WHERE key = ? AND artifact_location != ?",
+        (_OURS, _artifacts(database)),
+    ).fetchall()
+
+
+def _follow_move(database: Path) -> None:
     """MLflow stores absolute paths, so a moved or copied lake would write to its old place.
 
     Its API cannot change them.
     """
+    artifacts = _artifacts(database)
     with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
-        moved = connection.execute(
-            "SELECT experiment_id, artifact_location FROM experiments JOIN experiment_tags "
-            "USING (experiment_id) WHERE key = ? AND artifact_location != ?",
-            (_OURS, artifacts),
-        ).fetchall()
-        for experiment, old in moved:
+        for experiment, old in moved_experiments(connection, database):
             connection.execute(
                 "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) "
                 "WHERE experiment_id = ?",
