@@ -56,7 +56,7 @@ def make_plan(stages: Sequence[Stage[Any]], lake: Lake, selection: Selection) ->
     selected = select(stages, selection)
     targets = Claim.of(lake.root, stages).forced_targets(selected)
     steps: dict[str, Step] = {}
-    published = cache(lambda kind: list(lake.published(kind)))
+    published = cache(lambda kind: list(lake.published(kind, with_files=False)))
     for stage in stages:
         latest = lake.latest(stage.kind, stage.key)
         action = RUN if stage.name in selected else SKIP

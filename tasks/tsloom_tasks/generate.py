@@ -10,7 +10,7 @@ from tsloom.lake.storage import Location
 from tsloom.series.priors import Mixture
 from tsloom.series.streams import Stream
 from tsloom.training.cost import Cost, data_cost
-from tsloom_tasks.fan_out import fan_out
+from tsloom_tasks.fan_out import as_finished, fan_out
 from tsloom_tasks.stage import Job, Output, Stage
 
 if TYPE_CHECKING:
@@ -69,16 +69,19 @@ class Generate(Stage[DataSpec]):
         spec, stream = self.spec, self.stream
         size = self.shard_size or _BLOCKS_PER_SHARD * stream.block_size
         shared = ray.put(stream)  # once: it may hold a user's series
-        calls = [
-            (job.folder, shared, start, min(start + size, spec.series))
-            for start in range(0, spec.series, size)
-        ]
-        shards, tallies = zip(*fan_out(_write, calls, job.advance), strict=True)
+        starts = range(0, spec.series, size)
+        calls = ((job.folder, shared, start, min(start + size, spec.series)) for start in starts)
+        shards: list[FileRecord] = []
+        counts: Tally = Counter()
+        for _, (shard, tally) in as_finished(_write, calls, len(starts), job.advance):
+            shards.append(shard)
+            counts += tally
+        shards.sort(key=lambda shard: shard.name)
         # An earlier attempt with another shard size would leave the same series in twice.
         for name in set(job.folder.children()) - {shard.name for shard in shards}:
             (job.folder / name).remove()
 
-        card = Card.of(Dataset(job.folder, shards), sum(tallies, Counter()))
+        card = Card.of(Dataset(job.folder, shards), counts)
         files = [*shards, FileRecord.write(job.folder, CARD, card.markdown().encode())]
         if chart := certificate_chart(card):
             files.append(FileRecord.write(job.folder, CARD_CHART, chart))

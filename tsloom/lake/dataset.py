@@ -21,13 +21,15 @@ class Dataset:
     """With `verify`, a shard's sha256 is checked when it is first read.
 
     That also covers what page checksums do not: headers, and the columns that are left unread.
+    Threads may share one: each read opens its own files, and at worst two verify the same shard.
     """
 
     def __init__(
         self, folder: Location, shards: Sequence[FileRecord], verify: bool = False
     ) -> None:
         self.folder, self.shards = folder, list(shards)
-        self._unverified = {shard.name for shard in shards} if verify else set()
+        self._verify = verify
+        self._verified: set[str] = set()
         self._starts = np.cumsum([0, *(shard.rows or 0 for shard in shards)])
         with self._open(self.shards[0]) as file:
             about = json.loads(file.schema_arrow.metadata[METADATA_KEY])
@@ -46,8 +48,33 @@ class Dataset:
 
     def read(self, start: int, stop: int, columns: Sequence[str] | None = None) -> pa.Table:
         """Rows [start, stop). Only the row groups that hold them are read, and each is verified."""
+        return pa.concat_tables(self._row_groups(start, stop, columns))
+
+    def groups(self, start: int, stop: int) -> list[np.ndarray]:
+        """Series [start, stop) in index order, as one [series, variate, time] for each d.
+
+        Each value is copied once, and beside the result only one row group is held.
+        """
+        ds, counts = np.unique(self.read(start, stop, ["d"])["d"], return_counts=True)
+        groups = {
+            d: np.empty((count, d, self.length), dtype=np.float32)
+            for d, count in zip(ds.tolist(), counts.tolist(), strict=True)
+        }
+        unfilled = dict(groups)
+        for table in self._row_groups(start, stop, ["d", "values"]):
+            each = table["d"].to_numpy()
+            flat = pc.list_flatten(table["values"], recursive=True).to_numpy()
+            variates, firsts = flat.reshape(-1, self.length), each.cumsum() - each
+            for d in np.unique(each).tolist():
+                rows = firsts[each == d, None] + np.arange(d)
+                place, unfilled[d] = np.split(unfilled[d], [len(rows)])
+                variates.take(rows, axis=0, out=place, mode="clip")  # "raise" would copy twice
+        return list(groups.values())
+
+    def _row_groups(
+        self, start: int, stop: int, columns: Sequence[str] | None
+    ) -> Iterator[pa.Table]:
         stop = min(stop, len(self))
-        pieces = []
         first = int(np.searchsorted(self._starts, start, side="right")) - 1
         for number in range(first, int(np.searchsorted(self._starts, stop))):
             row = int(self._starts[number])
@@ -56,27 +83,16 @@ class Dataset:
                     size = file.metadata.row_group(group).num_rows
                     if row < stop and row + size > start:
                         table = file.read_row_group(group, columns, use_threads=False)
-                        pieces.append(table[max(start - row, 0) : stop - row])
+                        yield table[max(start - row, 0) : stop - row]
                     row += size
-        return pa.concat_tables(pieces)
-
-    def groups(self, start: int, stop: int) -> list[np.ndarray]:
-        """Series [start, stop) in index order, as one [series, variate, time] for each d."""
-        table = self.read(start, stop, ["d", "values"])
-        return [
-            pc.list_flatten(table["values"].filter(pc.equal(table["d"], d)), recursive=True)
-            .to_numpy()
-            .reshape(-1, d, self.length)
-            for d in np.unique(table["d"])
-        ]
 
     @contextmanager
     def _open(self, shard: FileRecord) -> Iterator[pq.ParquetFile]:
         file = self.folder / shard.name
-        if shard.name in self._unverified:
+        if self._verify and shard.name not in self._verified:
             if problem := shard.problem(self.folder):
                 raise DamagedFileError(f"{file} {problem}.")
-            self._unverified.remove(shard.name)
+            self._verified.add(shard.name)
         try:
             with pq.ParquetFile(
                 file.path, filesystem=file.filesystem, page_checksum_verification=True

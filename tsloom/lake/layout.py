@@ -33,17 +33,17 @@ class Lake:
         """The same until it is published, so that a new attempt finds an earlier one's work."""
         return max(self._generations(kind, key), default=0) + 1
 
-    def latest(self, kind: str, key: str) -> Published | None:
+    def latest(self, kind: str, key: str, with_files: bool = True) -> Published | None:
         """The newest generation whose manifest can be read."""
         for generation in self._generations(kind, key):
             folder = self.folder(kind, key, generation)
             try:
-                return Published(folder, Manifest.read(folder))
+                return Published(folder, Manifest.read(folder, with_files))
             except DamagedFileError:
                 continue
         return None
 
-    def published(self, kind: str) -> Iterator[Published]:
+    def published(self, kind: str, with_files: bool = True) -> Iterator[Published]:
         for key in (self.root / kind).folders():
-            if latest := self.latest(kind, key):
+            if latest := self.latest(kind, key, with_files):
                 yield latest

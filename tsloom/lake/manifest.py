@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from tsloom.checks import check_format
@@ -74,13 +74,17 @@ class Manifest:
     seconds: float = 0.0
 
     def write(self, folder: Location) -> None:
-        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **asdict(self)})
+        # Not asdict for the files: its deep copy takes seconds over a large data set's.
+        stored = asdict(replace(self, files=[])) | {"files": list(map(vars, self.files))}
+        (folder / MANIFEST).write_json({"format_version": FORMAT_VERSION, **stored})
 
     @classmethod
-    def read(cls, folder: Location) -> "Manifest":
+    def read(cls, folder: Location, with_files: bool = True) -> "Manifest":
+        """Without files, their list is empty, and a long one takes next to no time or memory."""
         file = folder / MANIFEST
         try:
-            stored = file.read_json()
+            content = file.read_bytes()
+            stored = json.loads(content) if with_files else _without_files(content)
             check_format(str(file), stored.pop("format_version"), FORMAT_VERSION)
             return cls(**stored | {"files": [FileRecord(**record) for record in stored["files"]]})
         except InputError:
@@ -92,3 +96,12 @@ class Manifest:
         """The first file that is absent or has the wrong size. One listing, and no reads."""
         sizes = folder.file_sizes()
         return next((file.name for file in self.files if sizes.get(file.name) != file.size), None)
+
+
+def _without_files(content: bytes) -> Any:
+    """As `write` indents it, the list is cut out unparsed. Any other layout is parsed whole."""
+    start = content.find(b'\n "files": [\n')
+    end = content.find(b"\n ],\n", start)
+    if 0 <= start < end:
+        content = content[:start] + content[end + len(b"\n ],") :]
+    return json.loads(content) | {"files": []}
