@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tsloom.errors import InputError
-from tsloom.evaluation.names import NETWORK, is_baseline
+from tsloom.evaluation.names import NETWORK, is_baseline, network_name
 from tsloom.training.cost import training_cost
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.merging import changed
@@ -36,6 +36,9 @@ def studies_of(config: Config) -> dict[str, Study]:
     """The top-level sweep and claims join every study, or make one where there is none."""
     if not config.studies:
         return {SWEEP: Study(sweep=config.sweep, claims=config.claims)} if config.sweep else {}
+    chosen = {name: one for name, one in config.studies.items() if config.full or not one.full_only}
+    if not chosen:
+        raise InputError(f"Study {min(config.studies)} is marked full_only. Set full=true.")
     return {
         name: replace(
             study,
@@ -43,7 +46,7 @@ def studies_of(config: Config) -> dict[str, Study]:
             sweep={k: v for k, v in config.sweep.items() if k not in study.set} | study.sweep,
             claims=config.claims | study.claims,
         )
-        for name, study in config.studies.items()
+        for name, study in chosen.items()
     }
 
 
@@ -64,7 +67,8 @@ def arms_of(config: Config, name: str, study: Study) -> list[Arm]:
                 settled = changed(base, [*study.set.items(), *own.items(), *point.items()])
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
-            arms.append(Arm(name, model, dict(_shown(point, settled)), settled))
+            label = model if study.models else network_name(settled.model)
+            arms.append(Arm(name, label, dict(_shown(point, settled)), settled))
     seen = [(arm.model, arm.point) for arm in arms]
     for number, (_, point) in enumerate(seen):
         if seen[number] in seen[:number]:
@@ -90,7 +94,7 @@ def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any
     if count > MAX_ARMS:
         raise InputError(f"{where} has {count:,} arms, and the limit is {MAX_ARMS:,}. Sweep less.")
     for key in (*study.set, *of_models, *swept):
-        if key.split(".")[0] in (*SECTIONS, "mlflow", "cluster", "nightly"):
+        if key.split(".")[0] in (*SECTIONS, "mlflow", "cluster", "nightly", "full"):
             raise InputError(f"{where}: {key} belongs to the whole run, and cannot vary in it.")
 
 

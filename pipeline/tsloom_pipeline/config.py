@@ -7,19 +7,22 @@ from typing import Any, TypeVar
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
 from tsloom.evaluation.claims import Claim
+from tsloom.evaluation.names import COMPANION_AXES
 from tsloom.models.config import ModelConfig
 from tsloom.series.family import MAX_LAGS, MAX_VARIATES
 from tsloom.series.priors import PRIORS, ARPrior, Mixture
 from tsloom.training.config import Execution, Recipe
 from tsloom_pipeline.mixtures import build_mixture
 from tsloom_pipeline.study_config import Study
+from tsloom_pipeline.table_source import TableConfig
 from tsloom_tasks.capacity import ClusterConfig
+from tsloom_tasks.covariance.config import StreamingConfig
 from tsloom_tasks.evaluate_theory import TheoryConfig
 
 BUILTIN_SERIES = ("co2", "elec_equip", "elnino", "macrodata", "sunspots")
 EXPERIMENTS = (
     *("context", "unseen", "grid", "families", "real", "benchmarks"),
-    *("generalization", "theory"),
+    *("generalization", "theory", *COMPANION_AXES),
 )
 
 Part = TypeVar("Part")
@@ -198,6 +201,9 @@ class Config:
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
     nightly: NightlyConfig = field(default_factory=NightlyConfig)
     size: int = 1  # multiplies the model's width, and grows the rest of the recipe to match
+    table: TableConfig = field(default_factory=TableConfig)
+    streaming: StreamingConfig = field(default_factory=StreamingConfig)
+    full: bool = False  # also runs the studies that are marked `full_only`
 
     @property
     def test_seed(self) -> int:
@@ -211,7 +217,7 @@ class Config:
         check_between("size", self.size, 1, 32)
         check_between("seed", self.seed, 0, 2**63 - 1)
         sections = ("data", "model", "train", "evaluate", "generalization", "theory")
-        for name in (*sections, "cluster", "nightly"):
+        for name in (*sections, "cluster", "nightly", "table", "streaming"):
             getattr(self, name).check(name)
         if self.data.length is not None:
             key = f"data.length, with train.context={self.train.context},"

@@ -1,63 +1,49 @@
 """One config's main training, and a stage for each experiment that it asks for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from tsloom.errors import InputError
-from tsloom.models.config import ModelConfig
+from tsloom.models.blueprint import LONG_HORIZON
 from tsloom.series.priors import ARPrior, Mixture
-from tsloom.training.config import Execution, Recipe
-from tsloom_pipeline.config import Config, DataConfig, PriorConfig, TrainConfig, part_of
+from tsloom_pipeline import covariance_experiments, unn_experiments
+from tsloom_pipeline.builders import Builder
+from tsloom_pipeline.config import Config, DataConfig, PriorConfig, TrainConfig
 from tsloom_pipeline.data_files import checksum, named_files
-from tsloom_pipeline.recorded_files import mixture_with_files, recorded_families
+from tsloom_pipeline.recorded_files import mixture_without_files
+from tsloom_pipeline.table_source import TableSource
+from tsloom_pipeline.trainings import MAIN_TRAINING, main_training, training
 from tsloom_tasks.evaluate_benchmarks import BenchmarkSpec, EvaluateBenchmarks
 from tsloom_tasks.evaluate_families import EvaluateFamilies, FamiliesSpec
 from tsloom_tasks.evaluate_generalization import CurveSpec, EvaluateGeneralization
+from tsloom_tasks.evaluate_long_horizon import EvaluateLongHorizon, LongHorizonSpec
 from tsloom_tasks.evaluate_real import EvaluateReal, RealSpec
 from tsloom_tasks.evaluate_synthetic import EvaluateSynthetic, SuiteSpec
 from tsloom_tasks.evaluate_theory import theory_stages
 from tsloom_tasks.generate import DataSpec, Generate
-from tsloom_tasks.pretrain import Pretrain, TrainingSpec
+from tsloom_tasks.pretrain import Pretrain
 from tsloom_tasks.stage import Stage
 
-MAIN_TRAINING = "pretrain-main"
+__all__ = ["MAIN_TRAINING", "Experiments", "experiments", "main_training"]
 
 Experiments = dict[str, Stage[Any]]
 
 
-def main_training(config: Config) -> Pretrain:
-    data = config.data
-    spec = DataSpec(
-        mixture_with_files(config), data.series, config.series_length, config.seed, "train"
-    )
-    series = Generate("generate-train", spec, {}, data.shard_size, data.family_section)
-    held_out = replace(spec, series=data.validation_series, split="validation")
-    validation = Generate("generate-validation", held_out, {}, data.shard_size, data.family_section)
-    return _training(MAIN_TRAINING, config.model, config.train, "train", series, validation)
-
-
 def experiments(config: Config, model: Pretrain) -> Experiments:
-    named, stages = config.evaluate.experiments, []
-    for name, (build, needs) in _BUILDERS.items():
+    named, task, stages = config.evaluate.experiments, config.model.blueprint.task, []
+    fitting = {name: builder for name, builder in _BUILDERS.items() if builder.task == task}
+    if misfits := [name for name in named or () if name not in fitting]:
+        raise InputError(
+            f"evaluate.experiments has {misfits[0]}, which cannot score "
+            f"{config.model.architecture}. Choose from: {', '.join(fitting)}."
+        )
+    for name, (build, needs, _) in fitting.items():
         if named is None or name in named:
             stages += (built := build(config, model))
             if named and not built:
                 raise InputError(f"evaluate.experiments has {name}, which needs {needs}.")
     return {stage.name.removeprefix("evaluate-"): stage for stage in stages}
-
-
-def _training(
-    name: str,
-    model: ModelConfig,
-    train: TrainConfig,
-    section: str,
-    data: Generate,
-    validation: Generate,
-) -> Pretrain:
-    spec = TrainingSpec(model, part_of(train, Recipe), data.spec.seed)
-    inputs = {"data": data, "validation": validation}
-    return Pretrain(name, spec, inputs, part_of(train, Execution), section)
 
 
 def _ar_prior(data: DataConfig, with_bayes: bool = True) -> tuple[str, ARPrior, bool]:
@@ -119,8 +105,7 @@ def _grid(config: Config, model: Pretrain) -> list[Stage[Any]]:
 
 def _families(config: Config, model: Pretrain) -> list[Stage[Any]]:
     # A file has no fresh series. `evaluate.files` scores its held-out part.
-    families, files = config.data.mixture().families, recorded_families(config)
-    prior = Mixture({label: one for label, one in families.items() if label not in files})
+    prior = mixture_without_files(config)
     if not (config.data.families and prior.families):
         return []
     settings, seeds = config.evaluate, (config.seed, config.test_seed)
@@ -185,7 +170,7 @@ def _generalization(config: Config, model: Pretrain) -> list[Stage[Any]]:
     inputs: dict[str, Stage[Any]] = {}
     for n in sizes:
         inputs[f"data-{n}"] = data = series(f"generate-n{n}", n, "train")
-        inputs[f"model-{n}"] = _training(
+        inputs[f"model-{n}"] = training(
             f"pretrain-n{n}", study.model, train, "generalization.train", data, validation
         )
     return [_curve(config, study.data, train, sizes, inputs)]
@@ -226,14 +211,25 @@ def _curve(
     return EvaluateGeneralization("evaluate-generalization", spec, inputs)
 
 
-# Each experiment's stages, and what a config must have for there to be any.
-_BUILDERS: dict[str, tuple[Callable[[Config, Pretrain], list[Stage[Any]]], str]] = {
-    "context": (_context, "an AR family in data.families, or evaluate.cells"),
-    "unseen": (_unseen, "evaluate.unseen"),
-    "grid": (_grid, "evaluate.grid_d and evaluate.grid_q"),
-    "families": (_families, "data.families"),
-    "real": (_real, "evaluate.builtin or evaluate.files"),
-    "benchmarks": (_benchmarks, "evaluate.benchmarks"),
-    "generalization": (_generalization, "generalization.sizes"),
-    "theory": (_theory, "theory.enabled=true"),
+def _long_horizon(config: Config, model: Pretrain) -> list[Stage[Any]]:
+    if not config.table.file:
+        return []
+    table = TableSource.of(config.table, config.data_dir)
+    spec = LongHorizonSpec(table.spec.name, config.train.context, config.model.horizon, config.seed)
+    inputs = {"model": model, "table": table.whole()}
+    return [EvaluateLongHorizon("evaluate-long_horizon", spec, inputs)]
+
+
+_BUILDERS = {
+    "context": Builder(_context, "an AR family in data.families, or evaluate.cells"),
+    "unseen": Builder(_unseen, "evaluate.unseen"),
+    "grid": Builder(_grid, "evaluate.grid_d and evaluate.grid_q"),
+    "families": Builder(_families, "data.families"),
+    "real": Builder(_real, "evaluate.builtin or evaluate.files"),
+    "benchmarks": Builder(_benchmarks, "evaluate.benchmarks"),
+    "generalization": Builder(_generalization, "generalization.sizes"),
+    "theory": Builder(_theory, "theory.enabled=true"),
+    "long_horizon": Builder(_long_horizon, "table.file", LONG_HORIZON),
+    **covariance_experiments.BUILDERS,
+    **unn_experiments.BUILDERS,
 }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tsloom.evaluation.names import COMPANION_AXES
 from tsloom.lake.layout import Published
 from tsloom.training.progress import Progress
 
@@ -53,6 +54,14 @@ def _result_points(row: Mapping[str, Any], along_length: bool) -> Iterator[Point
     if (experiment, row["d"] is None) in _LEFT_OUT:
         return
     where = [row["setting"]] if row["setting"] else []
+    model = row["model"] + (f" over {row['versus']}" if row["versus"] else "")
+    if experiment in COMPANION_AXES:
+        axis = COMPANION_AXES[experiment]
+        step = row[axis] if axis else None
+        where += [row["dataset"], row["horizon"] and f"h{row['horizon']}", row["group"]]
+        where += [axis if step is not None else None]  # keeps a curve apart from its pooled figure
+        yield safe_key(*filter(None, where), row["metric"], model), step or 0, row["value"]
+        return
     if experiment in ("unseen", "grid", "theory_limits") and row["d"] is not None:
         where.append(f"d{row['d']}_q{row['q']}")
     elif experiment in ("real", "families", "benchmarks"):
@@ -62,5 +71,4 @@ def _result_points(row: Mapping[str, Any], along_length: bool) -> Iterator[Point
         step = row["context"]
     elif along_length:
         where, step = where + [f"n{row['n']}"] * bool(row["n"]), row["length"] or 0
-    model = row["model"] + (f" over {row['versus']}" if row["versus"] else "")
     yield safe_key(*where, row["metric"], model), step, row["value"]

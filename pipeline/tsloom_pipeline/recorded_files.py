@@ -21,6 +21,12 @@ def recorded_families(config: Config) -> dict[str, Recorded]:
     return {label: one.settings for label, one in families if isinstance(one.settings, Recorded)}
 
 
+def mixture_without_files(config: Config) -> Mixture:
+    """The families that can give fresh series."""
+    families, files = config.data.mixture().families, recorded_families(config)
+    return Mixture({label: one for label, one in families.items() if label not in files})
+
+
 def mixture_with_files(config: Config) -> Mixture:
     """A file then counts by its name and content, and not by where it is."""
     families = dict(config.data.mixture().families)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tsloom.errors import InputError
-from tsloom.evaluation.names import NETWORK
+from tsloom.evaluation.names import network_name
 from tsloom_pipeline.arms import Arm, arms_of, studies_of
 from tsloom_pipeline.claim_checks import checked_claim
 from tsloom_pipeline.comparisons import comparisons, entries_of
@@ -32,10 +32,11 @@ def build_stages(config: Config) -> list[Stage[Any]]:
 
 def report_on(config: Config, model: Pretrain) -> Report:
     tests = experiments(config, model)
-    spec, arm = ReportSpec(), ArmLabel(NETWORK, None, config.seed)
+    name = network_name(config.model)
+    spec, arm = ReportSpec(), ArmLabel(name, None, config.seed)
     entries = {experiment: [(arm, stage)] for experiment, stage in tests.items()}
     for label, claim in config.claims.items():
-        found = checked_claim(f"claims.{label}", claim, [NETWORK], entries)
+        found = checked_claim(f"claims.{label}", claim, [name], entries)
         spec.claims[f"/{label}"], spec.scales[f"/{label}"] = found
     inputs = {"data": model.inputs["data"], "model": model}
     return Report(REPORT, spec, inputs | {stage.name: stage for stage in tests.values()})
@@ -53,7 +54,8 @@ def _report_of_studies(config: Config, studies: Mapping[str, Study]) -> Report:
         for label, claim in study.claims.items():
             is_own = name in config.studies and label in config.studies[name].claims
             key = f"studies.{name}.claims.{label}" if is_own else f"claims.{label}"
-            found = checked_claim(key, claim, list(study.models or [NETWORK]), entries)
+            networks = list(dict.fromkeys(arm.model for arm, _ in own))
+            found = checked_claim(key, claim, networks, entries)
             spec.claims[f"{name}/{label}"], spec.scales[f"{name}/{label}"] = found
     inputs += [stage for stage in with_inputs(inputs) if stage.kind == "pretrain"]
     return Report(REPORT, spec, {stage.name: stage for stage in inputs})

@@ -30,6 +30,7 @@ class Study:
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     equal_compute: bool = False  # every arm trains for the first one's FLOPs
     claims: dict[str, Claim] = field(default_factory=dict)
+    full_only: bool = False  # it runs only with the top-level `full`
 
 
 def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -80,7 +81,7 @@ class StudySections:
         part, *rest = path
         if owner is not self._top:
             check_choice(f"The key {part} in {key}", part, [item.name for item in fields(Study)])
-        if part in ("title", "equal_compute"):
+        if part in ("title", "equal_compute", "full_only"):
             if rest:
                 raise InputError(f"Unknown config key {key}. {part} has no keys of its own.")
             owner[part] = value
@@ -167,4 +168,5 @@ def _study(name: str, entry: Mapping[str, Any]) -> Study:
         sweep=entry.get("sweep", {}),
         equal_compute=convert(bool, entry.get("equal_compute", False), f"{key}.equal_compute"),
         claims=_claims(f"{key}.claims", entry.get("claims", {})),
+        full_only=convert(bool, entry.get("full_only", False), f"{key}.full_only"),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from tsloom.evaluation.names import NETWORK
+from tsloom.evaluation.names import COMPANION_AXES, NETWORK
 from tsloom.lake.manifest import FileRecord
 from tsloom_tasks.evaluate import CHART
 from tsloom_tasks.stage import Job, Output, Stage
@@ -42,23 +42,33 @@ class Compare(Stage[CompareSpec]):
     def run(self, job: Job) -> Output:
         import polars as pl
 
+        from tsloom.evaluation.companions import VIEWS
         from tsloom.evaluation.comparison import compare, with_groups
         from tsloom.evaluation.curves import fit_table, trainings_over_seeds
         from tsloom.evaluation.losses import LOSSES, encode_losses, read_losses
-        from tsloom.evaluation.results import RESULTS, encode, read_results
+        from tsloom.evaluation.over_seeds import with_rest_pooled
+        from tsloom.evaluation.results import RESULTS, encode, read_results, table
 
         sources = [job.inputs[str(place)] for place in range(len(self.spec.arms))]
         results = self._joined([read_results(source.folder / RESULTS) for source in sources])
         files, charts, notes = [], {}, list(self.spec.notes)
+        losses = None
         if (sources[0].folder / LOSSES).exists():
             losses = self._joined([read_losses(source.folder / LOSSES) for source in sources])
             files.append(FileRecord.write(job.folder, LOSSES, encode_losses(losses)))
+        if view := VIEWS.get(results["experiment"][0]):
+            results = with_rest_pooled(results, table([]) if losses is None else compare(losses))
+            charts = {f"view-{n}.png": chart for n, chart in enumerate(view.charts(results))}
+            if view.own_chart is not None:
+                charts |= dict(self._own_charts(job, view.own_chart))
+        elif losses is not None:
             pooled = [compare(losses), trainings_over_seeds(results, losses), fit_table(losses)]
             results = with_groups(pl.concat([results, *pooled]))
             charts = dict(_charts_over_seeds(results, losses))
             if losses["test_set"].n_unique() > losses["dataset"].n_unique():
                 notes.append("Arms with different test series or contexts are not compared.")
-        charts = charts or dict(self._own_charts(job))
+        if not (charts or view):
+            charts = dict(self._own_charts(job))
         files.append(FileRecord.write(job.folder, RESULTS, encode(results)))
         files += [FileRecord.write(job.folder, name, chart) for name, (_, chart) in charts.items()]
         notes += [note for source in sources for note in source.manifest.details.get("notes", [])]
@@ -76,7 +86,7 @@ class Compare(Stage[CompareSpec]):
 
         labelled = (
             table.with_columns(
-                pl.col("model").replace(NETWORK, arm.model),
+                pl.col("model").replace(dict.fromkeys(_own_name(table), arm.model)),
                 study=pl.lit(self.spec.study),
                 setting=pl.lit(arm.setting, pl.String),
                 seed=pl.lit(arm.seed, pl.Int64),
@@ -88,12 +98,22 @@ class Compare(Stage[CompareSpec]):
         labels = [name for name in joined.columns if name not in figures]
         return joined.unique(labels, keep="first", maintain_order=True)
 
-    def _own_charts(self, job: Job) -> Iterator[tuple[str, tuple[str, bytes]]]:
+    def _own_charts(self, job: Job, about: str = "") -> Iterator[tuple[str, tuple[str, bytes]]]:
         """Of each arm with the first seed."""
         for place, arm in enumerate(self.spec.arms):
             if arm.seed == self.spec.arms[0].seed:
                 chart = (job.inputs[str(place)].folder / CHART).read_bytes()
-                yield f"chart-{place}.png", (f"{arm.title}, seed {arm.seed}", chart)
+                yield (
+                    f"chart-{place}.png",
+                    (f"{arm.title}, seed {arm.seed}" + (about and f": {about}"), chart),
+                )
+
+
+def _own_name(rows: "pl.DataFrame") -> list[str]:
+    """What an arm's rows call its network."""
+    from tsloom.evaluation.results import networks_of
+
+    return networks_of(rows) if rows["experiment"][0] in COMPANION_AXES else [NETWORK]
 
 
 def _charts_over_seeds(

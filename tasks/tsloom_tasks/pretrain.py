@@ -1,7 +1,5 @@
 """The pretrain stage: the library's loop, under Ray Train or as one Ray task."""
 
-import ctypes
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -92,9 +90,10 @@ def _train(
 
     from tsloom.lake.dataset import Dataset
     from tsloom.training.loop import train
+    from tsloom.training.numerics import keep_freed_memory
 
     torch.set_num_threads(execution.threads)
-    _keep_freed_memory()
+    keep_freed_memory()
     datasets = Dataset.open(data, verify=True), Dataset.open(validation, verify=True)
     trained = train(folder, *datasets, spec.model, spec.train, execution, spec.seed, start)
     nodes = _count_nodes()
@@ -109,14 +108,6 @@ def _train(
         "metrics": {"parameters": trained.parameters},
     }
     return Output(files, details)
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands large tensors back to the system, and each step then faults them in again."""
-    with suppress(OSError, AttributeError):
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL("libc.so.6").mallopt, -1, -3
-        mallopt(trim_threshold, 2**29)
-        mallopt(mmap_threshold, 2**25)
 
 
 def _count_nodes() -> int:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from tsloom.evaluation.claims import Claim
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord
+from tsloom.models.blueprint import IN_CONTEXT
+from tsloom.models.config import BLUEPRINTS
 from tsloom.training.progress import Progress
 from tsloom_tasks.evaluate import CHART
 from tsloom_tasks.generate import CARD_CHART
@@ -42,10 +44,9 @@ class Report(Stage[ReportSpec]):
         import polars as pl
 
         from tsloom.evaluation.findings import findings_table
-        from tsloom.evaluation.report import render
+        from tsloom.evaluation.report import all_headlines, render
         from tsloom.evaluation.results import RESULTS, encode, read_results
         from tsloom.evaluation.study_report import claims_markdown
-        from tsloom.evaluation.summary import headlines
 
         evaluations = [one for one in job.inputs.values() if one.manifest.kind == "evaluate"]
         tables = [read_results(source.folder / RESULTS) for source in evaluations]
@@ -69,7 +70,7 @@ class Report(Stage[ReportSpec]):
         if findings:
             files.append(FileRecord.write(job.folder, CLAIMS, claims_markdown(findings).encode()))
         details = {
-            "headlines": [asdict(line) for line in headlines(results)],
+            "headlines": [asdict(line) for line in all_headlines(results)],
             "claims": [asdict(one) | {"data": one.data} for one in findings],
         }
         return Output(files, details)
@@ -94,12 +95,15 @@ class Report(Stage[ReportSpec]):
     def _trainings_section(self, job: Job) -> "Section":
         from tsloom.evaluation.report import Section
 
-        table = [["Stage", "Parameters", "Steps", "FLOPs", "Seconds", "Validation MSE"]]
+        table = [["Stage", "Parameters", "Steps", "FLOPs", "Seconds", "Validation loss"]]
         for role, stage in self.inputs.items():
             if isinstance(stage, Pretrain):
                 training, cost = job.inputs[role], stage.cost
-                _, loss = Progress.read(training.folder).curve("validation_loss")[-1]
-                sizes = f"{cost.parameters:,}", f"{stage.spec.train.steps:,}", f"{cost.flops:.2e}"
+                progress, recipe = Progress.read(training.folder), stage.spec.train
+                kept = -1 - (progress.since_best() if recipe.epochs else 0)
+                _, loss = progress.curve("validation_loss")[kept]
+                flops = cost.flops * progress.step / recipe.steps
+                sizes = f"{cost.parameters:,}", f"{progress.step:,}", f"{flops:.2e}"
                 table.append([role, *sizes, f"{training.manifest.seconds:,.0f}", f"{loss:.3f}"])
         text = "Arms that come to the same training share it. MLflow has each one's loss curves."
         return Section("Trainings", text, table=table)
@@ -133,6 +137,9 @@ def _training_section(training: Published) -> "Section":
         f"{settings['train.batch_size']} series. The loss includes the noise, and short contexts."
     )
     measure = "One-step MSE"
+    if BLUEPRINTS[settings["model.architecture"]].task != IN_CONTEXT:
+        parameters, measure = training.manifest.details["metrics"]["parameters"], "Loss"
+        text = f"{parameters:,} parameters, trained for {progress.step:,} steps."
     if settings["model.architecture"] == "patch_moirai":
         measure = f"Loss of the {settings.get('model.head', 'mse')} head"
     return Section("Pretraining", text, loss_chart(curves, measure))

@@ -10,7 +10,10 @@ SUPPORTED, NOT_SUPPORTED, UNDECIDED = "supported", "not supported", "undecided"
 
 # The experiments that each measure can be taken from.
 MEASURES = {
-    "mse_ratio": ("context", "unseen", "grid", "benchmarks", "real", "families", "generalization"),
+    "mse_ratio": (
+        *("context", "unseen", "grid", "benchmarks", "real", "families", "generalization"),
+        *("long_horizon", "streaming", "authors_protocol", "unn"),
+    ),
     "context_ratio": ("context", "unseen", "benchmarks"),
     "skill": ("context", "unseen", "grid", "generalization"),
     "slope": ("generalization",),

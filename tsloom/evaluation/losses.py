@@ -47,7 +47,7 @@ def synthetic_losses(
         for origin, context in enumerate(contexts):
             here, place = errors.at_origin(origin), {"d": d, "q": q, "context": context}
             rows += [{"model": name, "loss": here.squared(name), **place} for name in here.misses]
-    return _table(rows, labels)
+    return losses_table(rows, labels)
 
 
 def curve_losses(
@@ -55,7 +55,7 @@ def curve_losses(
 ) -> pl.DataFrame:
     """In `cells`, the model trained on n series is named str(n). Each n gets the baselines."""
     return pl.concat(
-        _table(
+        losses_table(
             [
                 {"model": NETWORK if name == str(n) else name, "d": d, "q": q}
                 | {"loss": errors.squared(name)}
@@ -81,12 +81,15 @@ def rolling_losses(
             diverged = blocks([np.isnan(column[model]) for column in errors]) > 0
             loss = np.where(diverged, np.nan, squared)
             rows.append({"model": model, "context": context, "loss": loss})
-    return _table(rows, labels)
+    return losses_table(rows, labels)
 
 
-def _table(rows: Sequence[dict[str, Any]], labels: Mapping[str, str | int]) -> pl.DataFrame:
-    # The mean's losses depend on the test series alone, so they identify them.
-    series = np.concatenate([row["loss"] for row in rows if row["model"] == MEAN])
+def losses_table(
+    rows: Sequence[dict[str, Any]], labels: Mapping[str, str | int], baseline: str = MEAN
+) -> pl.DataFrame:
+    """Each row has a `model` and its `loss` [unit], and may have labels of its own."""
+    # A baseline's losses depend on the test series alone, so they identify them.
+    series = np.concatenate([row["loss"] for row in rows if row["model"] == baseline])
     test_set = hashlib.sha256(series.astype(np.float32).tobytes()).hexdigest()[:16]
     filled = [{**labels, **row, "test_set": test_set, "loss": row["loss"].tolist()} for row in rows]
     return pl.DataFrame(filled, schema=_SCHEMA)

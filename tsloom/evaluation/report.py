@@ -9,11 +9,12 @@ import jinja2
 import polars as pl
 
 from tsloom.evaluation import theory
+from tsloom.evaluation.companions import VIEWS, companion_headlines
 from tsloom.evaluation.findings import Finding
 from tsloom.evaluation.grids import Grid, Presentation, Row, grid
 from tsloom.evaluation.scores import NETWORK
 from tsloom.evaluation.study_report import study_grids
-from tsloom.evaluation.summary import POOLED, figure_text, headlines, interval_text, label
+from tsloom.evaluation.summary import POOLED, Headline, figure_text, headlines, interval_text, label
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ _EXPERIMENTS: dict[str, Presentation] = {
         _real_grids,
     ),
     **theory.PRESENTATIONS,
+    **{name: (view.title, view.text, view.grids) for name, view in VIEWS.items()},
 }
 
 
@@ -121,8 +123,14 @@ def _divergences(rows: pl.DataFrame) -> Iterator[str]:
         )
 
 
+def all_headlines(results: pl.DataFrame) -> list[Headline]:
+    return [*companion_headlines(results), *headlines(results)]
+
+
 def experiment_section(rows: pl.DataFrame, chart: bytes | None, notes: Sequence[str]) -> Section:
     title, text, grids = _EXPERIMENTS[rows["experiment"][0]]
+    if (view := VIEWS.get(rows["experiment"][0])) and view.own_chart:
+        notes = [f"The chart: {view.own_chart}", *notes]
     filled = [one for one in grids(rows) if one.rows]
     return Section(title, text, chart, filled, notes=[*notes, *_divergences(rows)])
 
@@ -139,15 +147,22 @@ def _of_each_arm(grids: Callable[[pl.DataFrame], list[Grid]], rows: pl.DataFrame
     ]
 
 
+def _mid_sentence(words: str) -> str:
+    return words if words[:2].isupper() else words[0].lower() + words[1:]
+
+
 def study_section(
     title: str, rows: pl.DataFrame, charts: Sequence[tuple[str, bytes]], notes: Sequence[str]
 ) -> Section:
     experiment, text, own_grids = _EXPERIMENTS[rows["experiment"][0]]
-    grids = study_grids(rows) if rows["seed"].has_nulls() else _of_each_arm(own_grids, rows)
+    if rows["experiment"][0] in VIEWS:
+        grids = own_grids(rows)
+    else:
+        grids = study_grids(rows) if rows["seed"].has_nulls() else _of_each_arm(own_grids, rows)
     filled = [one for one in grids if one.rows]
     first_seed = rows.filter(seed=rows["seed"][0])  # every seed has the same test series
     notes = [*notes, *_divergences(first_seed)]
-    heading = f"{title}: {experiment[0].lower()}{experiment[1:]}" if title else experiment
+    heading = f"{title}: {_mid_sentence(experiment)}" if title else experiment
     return Section(heading, text, grids=filled, notes=notes, charts=charts)
 
 
@@ -164,7 +179,8 @@ def render(
         trim_blocks=True,
     )
     return templates.get_template("report.html.jinja").render(
-        headlines=headlines(results),
+        headlines=all_headlines(results),
+        has_skill=results["metric"].is_in(["skill", "excess_mse"]).any(),
         findings=findings,
         sections=sections,
         settings=settings,

@@ -28,8 +28,20 @@ _LABELS = {
     "alpha_log_steps": "Median alpha_log_steps",
     "theorem_share": "Share that meet Theorem 4.4",
     VARIMA: "VARIMA(1, 1, 1)",
+    "mae": "MAE",
+    "smape": "sMAPE",
+    "nll": "Negative log-likelihood",
+    "mse_change": "Change in MSE",
+    "unn_sequence_aware": "Sequence-aware UNN",
 }
-_SPELLED = {"moirai": "MOIRAI", "relu": "ReLU"}
+_SPELLED = {
+    word.lower(): word
+    for word in (
+        *("MOIRAI", "ReLU", "iTransformer", "PatchTST", "STVNN", "STVF", "VNN", "LSTM", "PCA"),
+        *("TPCA", "UNN", "GP"),
+    )
+} | {"l reg": "+ L-Reg", "vnn lstm": "VNN-LSTM"}
+_SPELLING = re.compile(rf"\b({'|'.join(sorted(_SPELLED, key=len, reverse=True))})\b", re.I)
 
 
 def label(name: str, start: bool = True) -> str:
@@ -37,8 +49,9 @@ def label(name: str, start: bool = True) -> str:
     if lags := re.fullmatch(r"ar_(\d+)", name):
         return f"AR({lags[1]})"
     words = _LABELS.get(name) or name.replace("_", " ").capitalize()
-    words = re.sub(r"\b(moirai|relu)\b", lambda m: _SPELLED[m[1].lower()], words, flags=re.I)
-    return words if start or name == BAYES or words[:2].isupper() else words[0].lower() + words[1:]
+    words = _SPELLING.sub(lambda match: _SPELLED[match[1].lower()], words)
+    is_name = name == BAYES or not words.split()[0][1:].islower()
+    return words if start or is_name else words[0].lower() + words[1:]
 
 
 def figure_text(value: float) -> str:

@@ -7,8 +7,12 @@ import numpy as np
 import torch
 
 from tsloom.errors import InputError
-from tsloom.forecasting.interface import Forecast, Forecaster, gaussian_forecast, observed_moments
+from tsloom.forecasting import points
+from tsloom.forecasting.covariance import forecasters as covariance
+from tsloom.forecasting.direct import DirectForecaster
+from tsloom.forecasting.interface import Forecast, gaussian_forecast, observed_moments
 from tsloom.forecasting.patched import PatchForecaster
+from tsloom.forecasting.stored import NetworkForecaster
 from tsloom.lake.storage import Location
 from tsloom.models.folders import StoredModel, load_model
 from tsloom.seeds import generator
@@ -19,11 +23,8 @@ _TOKENS_PER_PASS = 8192
 _PATHS = 32
 
 
-class NeuralForecaster(Forecaster):
+class NeuralForecaster(NetworkForecaster):
     """Reads the last `context` steps, which is as many as it was trained on."""
-
-    def __init__(self, model: StoredModel) -> None:
-        self.network, self.context = model.network, model.context
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
         return gaussian_forecast(self._unpadded, self._recent(values), horizon, standardise=True)
@@ -84,18 +85,22 @@ class NeuralForecaster(Forecaster):
         return mean, deviation
 
 
-_FORECASTERS: dict[str, type[NeuralForecaster | PatchForecaster]] = {
+_FORECASTERS: dict[str, type[NetworkForecaster]] = {
     "moirai": NeuralForecaster,
     "patch_moirai": PatchForecaster,
+    "itransformer": DirectForecaster,
+    "patchtst": DirectForecaster,
+    **covariance.FORECASTERS,
+    **points.FORECASTERS,
 }
 
 
-def as_forecaster(model: StoredModel) -> NeuralForecaster | PatchForecaster:
+def as_forecaster(model: StoredModel) -> NetworkForecaster:
     return _FORECASTERS[model.network.config.architecture](model)
 
 
 def load(
     folder: str | os.PathLike[str] | Location | None = None,
-) -> NeuralForecaster | PatchForecaster:
+) -> NetworkForecaster:
     """The bundled model, or a folder with model.safetensors and config.json."""
     return as_forecaster(load_model(Location.of(BUNDLED if folder is None else folder)))

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from tsloom.forecasting.gaps import with_gaps_filled
-from tsloom.forecasting.interface import Forecast, Forecaster, observed_moments
+from tsloom.forecasting.interface import Forecast, observed_moments
 from tsloom.forecasting.leads import with_leads
-from tsloom.models.folders import StoredModel
+from tsloom.forecasting.stored import NetworkForecaster
 from tsloom.quantiles import QUANTILE_LEVELS
 
 _VALUES_PER_PASS = 2**14
@@ -14,12 +14,8 @@ _DRIFT = 1.25  # a path that is fed back also carries its own error further
 _MEDIAN = QUANTILE_LEVELS.index(0.5)
 
 
-class PatchForecaster(Forecaster):
+class PatchForecaster(NetworkForecaster):
     """Reads the `context` steps up to the target's last observed value."""
-
-    def __init__(self, model: StoredModel) -> None:
-        self.network, self.context = model.network, model.context
-        self.config = model.network.config
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
         if self.config.covariates == "regression" and values.shape[1] > 1:

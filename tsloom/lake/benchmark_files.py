@@ -85,6 +85,23 @@ _FILES = (
     ),
 )
 BENCHMARK_FILES = {file.name: file for file in _FILES}
+# (rows, columns of numbers), so that a run can be planned before its files are here.
+SHAPES = {
+    "ETTh1": (17_420, 7),
+    "ETTh2": (17_420, 7),
+    "ETTm1": (69_680, 7),
+    "national_illness": (966, 7),
+    "exchange_rate": (7588, 8),
+    "noaa": (8759, 109),
+    "molene": (744, 37),
+    "weather": (52_696, 21),
+}
+# Twelve, four and four months, as Zhou et al. split them.
+USUAL_SPLITS = {
+    "ETTh1": (8640, 11_520, 14_400),
+    "ETTh2": (8640, 11_520, 14_400),
+    "ETTm1": (34_560, 46_080, 57_600),
+}
 
 
 def find_benchmark_file(name: str) -> BenchmarkFile:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tsloom.models.config import ModelConfig
+from tsloom.models.logits import Attention
 
 NORM_EPS = 1e-5
 
@@ -57,7 +58,7 @@ def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     return torch.view_as_real(torch.view_as_complex(pairs) * rotation).flatten(-2)
 
 
-class Projections(nn.Module):
+class Projections(Attention):
     """The weights that every kind of attention has."""
 
     def __init__(self, width: int, heads: int) -> None:
@@ -79,7 +80,15 @@ class Projections(nn.Module):
         value = self.value(tokens).unflatten(-1, split)
         query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
         key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
-        return _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation), value
+        query, key = _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation)
+        if self.seen is not None:
+            self._show(query, key, layout)
+        return query, key, value
+
+    def _show(self, query: Tensor, key: Tensor, layout: Layout) -> None:
+        time = torch.arange(key.shape[1], device=key.device) % layout.steps
+        visible = time[: query.shape[1], None] >= time if layout.causal else None
+        self.show(query.transpose(1, 2), key.transpose(1, 2), visible)
 
 
 class AnyVariateAttention(Projections):

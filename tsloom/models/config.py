@@ -1,12 +1,25 @@
 """A network's settings. Free of torch, so that planning a run stays quick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
+from tsloom.models import moirai_blueprints
+from tsloom.models.blueprint import Blueprint
+from tsloom.models.covariance import blueprints as covariance_blueprints
+from tsloom.models.long_horizon import blueprints as long_horizon_blueprints
+from tsloom.models.unn import blueprints as unn_blueprints
 from tsloom.settings import optional
 
 OBJECTIVES = ("causal", "masked")
+BLUEPRINTS: dict[str, Blueprint] = {
+    **moirai_blueprints.BLUEPRINTS,
+    **long_horizon_blueprints.BLUEPRINTS,
+    **covariance_blueprints.BLUEPRINTS,
+    **unn_blueprints.BLUEPRINTS,
+}
+# Keys that only some architectures read. The others refuse them.
+OWN_KEYS = tuple(dict.fromkeys(key for one in BLUEPRINTS.values() for key in one.keys))
 
 
 def gated_width(width: int) -> int:
@@ -36,11 +49,34 @@ class ModelConfig:
         0.3
     )  # the first size of the vectors that mark target and covariate
     output_scale: float = optional(1.0)  # shrinks what each fresh layer adds to its input
-    # The rest are for patch_moirai, where `history` is how far back a token looks.
+    # The next four are for patch_moirai, where `history` is how far back a token looks.
     patch: int = optional(1)  # steps a token
     horizon: int = optional(1)  # steps that each token forecasts
     head: str = optional("mse")  # or quantile, or student_t
     covariates: str = optional("attention")  # or regression, in context: the network sees none
+    # Attn-L-Reg: the weight of the mean absolute attention logit in each layer, or one for all.
+    l_reg: tuple[float, ...] = optional(())
+    dropout: float = optional(0.0)
+    stride: int = optional(0)  # from one patch to the next; 0: half a patch
+    # A run fills these two in from its data, where the architecture reads them.
+    variates: int = optional(0)
+    calendar: int = optional(0)  # how many of the last variates tell the date, and are not forecast
+    widths: tuple[int, ...] = optional(())  # of the layers of a covariance network
+    order: int = optional(1)  # the highest power of the covariance in a filter
+    components: int = optional(0)  # of temporal PCA
+
+    def __post_init__(self) -> None:
+        for key in ("l_reg", "widths"):  # JSON gives lists back
+            object.__setattr__(self, key, tuple(getattr(self, key)))
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return BLUEPRINTS[self.architecture]
+
+    @property
+    def penalty_weights(self) -> tuple[float, ...]:
+        """Of each layer; empty where the penalty is off."""
+        return self.l_reg * (self.layers // len(self.l_reg)) if any(self.l_reg) else ()
 
     @property
     def head_size(self) -> int:
@@ -67,6 +103,24 @@ class ModelConfig:
     def causal(self) -> bool:
         return self.objective == "causal"
 
+    def fitted(self, section: str, context: int, variates: int) -> "ModelConfig":
+        """With what its architecture takes from the training and its data filled in."""
+        found = {"variates": variates} if "variates" in self.blueprint.keys else {}
+        if self.blueprint.fixed_context:
+            found["history"] = context
+        for key, value in found.items():
+            if getattr(self, key) not in (0, value):
+                raise InputError(
+                    f"{section}.{key} is {getattr(self, key)}, and this training gives "
+                    f"{self.architecture} {value}. Set it to 0, which takes that."
+                )
+        check_between(
+            f"{section}.calendar, with {variates} variates,", self.calendar, 0, variates - 1
+        )
+        fitted = replace(self, **found)  # type: ignore[arg-type]
+        fitted.check(section)
+        return fitted
+
     def check(self, section: str) -> None:
         check_between(f"{section}.width", self.width, 4, 16_384)
         check_between(f"{section}.layers", self.layers, 1, 256)
@@ -78,40 +132,35 @@ class ModelConfig:
         if self.feed_forward is not None:
             check_between(f"{section}.feed_forward", self.feed_forward, 1, 65_536)
         check_choice(f"{section}.objective", self.objective, OBJECTIVES)
-        check_choice(f"{section}.architecture", self.architecture, ["moirai", "patch_moirai"])
+        check_choice(f"{section}.architecture", self.architecture, BLUEPRINTS)
         check_choice(f"{section}.attention", self.attention, ["joint", "split"])
         check_choice(f"{section}.activation", self.activation, ["softmax", "relu"])
-        if self.attention == "split":
-            check_between(f"{section}.heads, with split attention,", self.heads, 2, 256)
-            if self.activation != "softmax" or not self.variate_bias:
-                raise InputError(
-                    f"{section}.activation and {section}.variate_bias apply to joint attention "
-                    f"alone. Set {section}.attention=joint."
-                )
-        self._check_patches(section)
-        if self.width % (4 * self.heads):
-            raise InputError(
-                f"{section}.width ({self.width}) must be a multiple of 4 x {section}.heads "
-                f"({4 * self.heads}), since half of each head is rotated in pairs."
-            )
-
-    def _check_patches(self, section: str) -> None:
         check_between(f"{section}.patch", self.patch, 1, 256)
         check_between(f"{section}.horizon", self.horizon, 1, 1024)
         check_choice(f"{section}.head", self.head, ["mse", "quantile", "student_t"])
         check_choice(f"{section}.covariates", self.covariates, ["attention", "regression"])
-        if not self.has_patches:
-            for key in ("patch", "horizon", "head", "covariates"):
-                if getattr(self, key) != getattr(ModelConfig, key):
-                    raise InputError(
-                        f"{section}.{key} needs {section}.architecture=patch_moirai. "
-                        "The foundation preset has it."
-                    )
-            return
-        if not self.causal:
-            raise InputError(f"patch_moirai is causal. Set {section}.objective=causal.")
-        if self.history % 32 or self.history < max(128, 4 * self.patch):
+        check_between(f"{section}.dropout", self.dropout, 0, 0.99)
+        check_between(f"{section}.stride", self.stride, 0, self.patch)
+        check_between(f"{section}.variates", self.variates, 0, 4096)
+        check_between(f"{section}.calendar", self.calendar, 0, 64)
+        self._check_own_keys(section)
+        self._check_penalty(section)
+        self.blueprint.check(self, section)
+
+    def _check_own_keys(self, section: str) -> None:
+        for key in OWN_KEYS:
+            if key not in self.blueprint.keys and getattr(self, key) != getattr(ModelConfig, key):
+                readers = " or ".join(name for name, one in BLUEPRINTS.items() if key in one.keys)
+                raise InputError(
+                    f"{section}.{key} needs {section}.architecture={readers}. "
+                    f"{self.architecture} does not read it."
+                )
+
+    def _check_penalty(self, section: str) -> None:
+        for weight in self.l_reg:
+            check_between(f"{section}.l_reg", weight, 0)
+        if len(self.l_reg) not in (0, 1, self.layers):
             raise InputError(
-                f"{section}.history, with patch_moirai, is how far back a token looks. Make it a "
-                f"multiple of 32, and at least {max(128, 4 * self.patch)}, not {self.history}."
+                f"{section}.l_reg has {len(self.l_reg)} weights, and {section}.layers is "
+                f"{self.layers}. Give one for each layer, or one for all."
             )

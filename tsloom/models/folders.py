@@ -5,34 +5,27 @@ from dataclasses import dataclass
 
 import safetensors
 import safetensors.torch
-import torch
 
 from tsloom.errors import InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
-from tsloom.models.moirai import Moirai
-from tsloom.models.patch_moirai import PatchMoirai
+from tsloom.models.network import BaseNetwork
+from tsloom.models.networks import NETWORKS, build_network
 from tsloom.settings import stored
+
+__all__ = ["NETWORKS", "Network", "StoredModel", "build_network", "load_model", "save_model"]
 
 FORMAT_VERSION = 1
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 
-Network = Moirai | PatchMoirai
-NETWORKS: dict[str, type[Network]] = {"moirai": Moirai, "patch_moirai": PatchMoirai}
+Network = BaseNetwork
 
 
 @dataclass(frozen=True)
 class StoredModel:
     network: Network
     context: int  # the longest that it was trained on
-
-
-def build_network(config: ModelConfig, seed: int) -> Network:
-    """Fresh weights that depend on the seed alone. The caller's random state is left as it was."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return NETWORKS[config.architecture](config)
 
 
 def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from tsloom.models.config import ModelConfig
 from tsloom.models.encoder import Encoder
+from tsloom.models.network import BaseNetwork
 from tsloom.models.scaling import running_moments, standardise
 
 
@@ -19,10 +20,9 @@ class Prediction(NamedTuple):
     deviation: Tensor  # [series, origin]
 
 
-class Moirai(nn.Module):
+class Moirai(BaseNetwork):
     def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config)
         self.embed = nn.Linear(config.token_features, config.width, bias=False)
         self.role = nn.Parameter(config.role_scale * torch.randn(2, config.width))  # target first
         self.missing = nn.Parameter(torch.zeros(config.width))

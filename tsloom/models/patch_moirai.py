@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from tsloom.models.config import ModelConfig
 from tsloom.models.encoder import Encoder
 from tsloom.models.heads import HEADS, Head
+from tsloom.models.network import BaseNetwork
 from tsloom.models.patch_sizes import GUIDES, KNOTS, feature_count, output_count
 from tsloom.models.patches import Patches
 
@@ -22,10 +23,10 @@ class Outlook(NamedTuple):
     ends: Tensor  # [origin]: the step that each stands at
 
 
-class PatchMoirai(nn.Module):
+class PatchMoirai(BaseNetwork):
     def __init__(self, config: ModelConfig) -> None:
-        super().__init__()
-        self.config, self.law = config, HEADS[config.head]
+        super().__init__(config)
+        self.law = HEADS[config.head]
         self.patches = Patches(config)
         self.embed = nn.Linear(feature_count(config), config.width, bias=False)
         self.role = nn.Parameter(config.role_scale * torch.randn(2, config.width))  # target first

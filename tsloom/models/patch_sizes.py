@@ -1,7 +1,11 @@
 """The sizes of a patch model's parts. Free of torch, so that a run's cost is quick to plan."""
 
-from tsloom.models.config import ModelConfig
+from typing import TYPE_CHECKING
+
 from tsloom.quantiles import QUANTILE_LEVELS
+
+if TYPE_CHECKING:
+    from tsloom.models.config import ModelConfig
 
 BANDS = 3
 EVIDENCE = 3 * BANDS + 1
@@ -16,16 +20,16 @@ KNOTS = 6  # the weights of the guides, and a head's shape, are linear between t
 SHAPE_SIZES = {"mse": 0, "student_t": 1, "quantile": len(QUANTILE_LEVELS)}
 
 
-def recent_steps(config: ModelConfig) -> int:
+def recent_steps(config: "ModelConfig") -> int:
     """Those that a token sees in the most detail."""
     return max(32, config.patch)
 
 
-def feature_count(config: ModelConfig) -> int:
+def feature_count(config: "ModelConfig") -> int:
     recent = recent_steps(config)
     each_head = recent + config.horizon + EVIDENCE + 2
     return 4 * recent + 2 * BLOCKS + BANDS * SHORT_LAGS + 7 + LAG_HEADS * each_head
 
 
-def output_count(config: ModelConfig) -> int:
+def output_count(config: "ModelConfig") -> int:
     return 2 * config.horizon + KNOTS * (2 + GUIDES + SHAPE_SIZES[config.head])

@@ -32,3 +32,11 @@ class SplitAttention(Projections):
         )  # [series, time x head, variate, head_size]
         across = across.transpose(1, 2).unflatten(2, (layout.steps, -1))
         return self.output(torch.cat([along, across], dim=3).flatten(3).flatten(1, 2))
+
+    def _show(self, query: Tensor, key: Tensor, layout: Layout) -> None:
+        # Each [series, head, variate, time, head_size].
+        query, key = (part.unflatten(1, (-1, layout.steps)).movedim(3, 1) for part in (query, key))
+        time, within = torch.arange(layout.steps, device=key.device), self.within
+        visible = time[:, None] >= time if layout.causal else None
+        self.show(query[:, :within], key[:, :within, : query.shape[2]], visible)
+        self.show(query[:, within:].transpose(2, 3), key[:, within:].transpose(2, 3))

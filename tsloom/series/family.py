@@ -48,6 +48,7 @@ class Family(ABC):
     # Raise it when the same settings would give other series, so that stored ones are redone.
     revision: ClassVar[int] = 1
     has_gaps: ClassVar[bool] = False  # whether NaN may mark a missing value
+    is_one_series: ClassVar[bool] = False  # whether every draw is the same
 
     @property
     def max_variates(self) -> int:

@@ -26,6 +26,8 @@ class Stream:
 
     @property
     def block_size(self) -> int:
+        if all(one.settings.is_one_series for one in self.prior.families.values()):
+            return 1
         fits = _VALUES_PER_BLOCK // (self.prior.max_variates * self.length)
         return min(4096, 2 ** max(4, fits.bit_length() - 1))
 

@@ -6,24 +6,18 @@ the same number of variates, so nothing is padded and every worker has the same 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tsloom.errors import InputError
 from tsloom.lake.dataset import Dataset
 from tsloom.seeds import generator
 from tsloom.series.family import log_uniform
+from tsloom.training.batch import Batch
 from tsloom.training.config import Recipe
 
-
-@dataclass(frozen=True)
-class Batch:
-    values: np.ndarray  # [series, variate, context + horizon]; the last steps are only labels
-    horizon: int = 1
-
-    def share(self, rank: int, workers: int) -> "Batch":
-        return Batch(self.values[rank::workers], self.horizon)
+__all__ = ["Batch", "Batches", "EveryWindow"]
 
 
 class Batches:
@@ -37,11 +31,7 @@ class Batches:
         patch: int = 1,
     ) -> None:
         self.horizon, self.patch = horizon, patch
-        if data.length < (window := recipe.context + horizon):
-            raise InputError(
-                f"A context of {recipe.context} needs series of at least {window} "
-                f"steps, and these have {data.length}."
-            )
+        window = _window(data, recipe, horizon)
         self.data, self.recipe, self.seed, self.vary_context = data, recipe, seed, vary_context
         capacity = max(
             recipe.batch_size, recipe.shuffle_values // (data.length * data.max_variates)
@@ -49,6 +39,7 @@ class Batches:
         self.buffers = math.ceil(len(data) / capacity)
         self._rounds = data.length // window  # windows that one series holds
         self._batches_per_round = math.ceil(len(data) / self.buffers / recipe.batch_size)
+        self.per_pass = math.ceil(len(data) / recipe.batch_size)  # about a window of each series
         self._buffer = self._round = -1
         self._groups: list[np.ndarray] = []
         self._picks: list[tuple[np.ndarray, np.ndarray]] = []
@@ -96,6 +87,39 @@ class Batches:
             )
         ]
         self._buffer, self._round = buffer, round_number
+
+
+class EveryWindow:
+    """Epochs over all windows of a data set that fits in memory. The last batch wraps round."""
+
+    def __init__(self, data: Dataset, recipe: Recipe, seed: int, horizon: int) -> None:
+        self.recipe, self.seed, self.horizon = recipe, seed, horizon
+        window = _window(data, recipe, horizon)
+        series, *others = data.groups(0, len(data))
+        if others:
+            raise InputError("With epochs, all series must have the same number of variates.")
+        self._windows = sliding_window_view(series, window, axis=-1).swapaxes(1, 2)
+        self.per_pass = recipe.epoch_steps(len(data), data.length, horizon)
+        self._epoch, self._order = -1, np.empty(0, int)
+
+    def __getitem__(self, step: int) -> Batch:
+        epoch, place = divmod(step, self.per_pass)
+        series, starts = self._windows.shape[:2]
+        if epoch != self._epoch:
+            self._order = generator(self.seed, "epochs", epoch).permutation(series * starts)
+            self._epoch = epoch
+        size = self.recipe.batch_size
+        picks = self._order.take(place * size + np.arange(size), mode="wrap")
+        return Batch(self._windows[np.divmod(picks, starts)], self.horizon)
+
+
+def _window(data: Dataset, recipe: Recipe, horizon: int) -> int:
+    if data.length < (window := recipe.context + horizon):
+        raise InputError(
+            f"A context of {recipe.context} needs series of at least {window} "
+            f"steps, and these have {data.length}."
+        )
+    return window
 
 
 def _gaps(rng: np.random.Generator, shape: tuple[int, ...], share: float) -> np.ndarray:

@@ -9,13 +9,14 @@ from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.folders import WEIGHTS, StoredModel, save_model
+from tsloom.settings import plain
 from tsloom.training.checkpoint_records import FORMAT_VERSION, RECORD, CheckpointRecord
 from tsloom.training.optimizers import Optimizers
 from tsloom.training.progress import Progress
 
 __all__ = ["FORMAT_VERSION", "OPTIMIZER", "RECORD", "Checkpoints"]
 
-OPTIMIZER = "optimizer.safetensors"
+OPTIMIZER, BEST = "optimizer.safetensors", "best.safetensors"
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,8 @@ class Checkpoints:
         self, folder: Location, model: StoredModel, optimizers: Optimizers, settings: dict[str, Any]
     ) -> None:
         self.folder, self.model, self.optimizers = folder, model, optimizers
-        self.settings = settings
+        self.settings = plain(settings)
+        self.best: bytes | None = None  # the best epoch's weights, where one is kept
         self.latest: Location | None = None
         self.warnings: list[str] = []
 
@@ -40,6 +42,8 @@ class Checkpoints:
             *save_model(folder, self.model),
             FileRecord.write(folder, OPTIMIZER, safetensors.torch.save(self.optimizers.state())),
         ]
+        if self.best:
+            files.append(FileRecord.write(folder, BEST, self.best))
         CheckpointRecord(self.settings, files, progress).write(folder)
         for other in self.folder.children():
             if self.folder / other not in (folder, self.latest):
@@ -69,5 +73,5 @@ class Checkpoints:
         content = {file.name: file.read(folder) for file in record.files}
         self.model.network.load_state_dict(safetensors.torch.load(content[WEIGHTS]))
         self.optimizers.restore(safetensors.torch.load(content[OPTIMIZER]))
-        self.latest = folder
+        self.latest, self.best = folder, content.get(BEST)
         return record.progress

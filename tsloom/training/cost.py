@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tsloom.models.config import ModelConfig
-from tsloom.models.patch_sizes import EVIDENCE, LAG_HEADS, feature_count, output_count
 from tsloom.series.priors import Mixture
 from tsloom.training.config import Recipe
 
@@ -36,29 +35,12 @@ def data_cost(prior: Mixture, series: int, length: int) -> Cost:
 
 
 def parameter_count(model: ModelConfig) -> int:
-    width = model.width
-    biases = 2 * model.heads if model.variate_bias and model.attention == "joint" else 0
-    layer = _layer_weights(model) + 2 * width + 2 * model.head_size + biases
-    if not model.has_patches:
-        return model.layers * layer + (model.token_features + 6) * width + 2
-    ends = (feature_count(model) + 3) * width + output_count(model) * (width + 1)
-    return model.layers * layer + ends + LAG_HEADS * (model.history + EVIDENCE + 2)
+    return model.blueprint.parameters(model)
 
 
 def forward_flops(model: ModelConfig, variates: int, steps: int) -> int:
-    """For one series. The last layer answers for the target alone."""
-    steps = _tokens(model, steps)
-    width, tokens = model.width, variates * steps
-    if model.attention == "split":
-        across = model.across_heads * model.head_size
-        attention = 4 * (steps * (width - across) + variates * across)
-    else:
-        attention = 4 * tokens * width
-    whole, keys_and_values = 2 * _layer_weights(model) + attention, 4 * width**2
-    last = steps * whole + (tokens - steps) * keys_and_values
-    features = feature_count(model) if model.has_patches else model.token_features
-    head = 2 * steps * output_count(model) * width if model.has_patches else 0
-    return tokens * (2 * features * width + (model.layers - 1) * whole) + last + head
+    """For one series."""
+    return model.blueprint.flops(model, variates, steps)
 
 
 def training_cost(model: ModelConfig, recipe: Recipe, prior: Mixture) -> Cost:
@@ -81,7 +63,3 @@ def training_cost(model: ModelConfig, recipe: Recipe, prior: Mixture) -> Cost:
 
 def _tokens(model: ModelConfig, steps: int) -> int:
     return -(-steps // model.patch)
-
-
-def _layer_weights(model: ModelConfig) -> int:
-    return 4 * model.width**2 + 3 * model.width * model.hidden

@@ -3,15 +3,11 @@
 import math
 import os
 import statistics
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
+import safetensors.torch
 import torch
-import torch.distributed as dist
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from tsloom.errors import DivergedError, InputError
 from tsloom.lake.dataset import Dataset
@@ -19,15 +15,20 @@ from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.models.folders import Network, StoredModel, build_network, load_model, save_model
 from tsloom.seeds import generator
-from tsloom.training.batches import Batch, Batches
+from tsloom.training.batches import Batches, EveryWindow
 from tsloom.training.checkpoint_records import CHECKPOINTS
 from tsloom.training.checkpoints import Checkpoints
 from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
-from tsloom.training.objective import Loss, batch_loss
-from tsloom.training.optimizers import Optimizers, learning_rate
+from tsloom.training.numerics import numerics
+from tsloom.training.optimizers import learning_rate
+from tsloom.training.prefetch import Prefetch
 from tsloom.training.progress import Progress
+from tsloom.training.step import Stepper
+from tsloom.training.throughput import Throughput
 
 NON_FINITE_PATIENCE = 10  # steps in a row
+_MOST_AHEAD = 128  # batches
+_CALIBRATION_SERIES = 256
 
 
 @dataclass(frozen=True)
@@ -39,50 +40,6 @@ class Trained:
     warnings: tuple[str, ...] = ()
 
 
-class _Worker:
-    """This process's part in each batch."""
-
-    def __init__(self, recipe: Recipe, device: str) -> None:
-        self.recipe = recipe
-        self.rank, self.count = (
-            (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
-        )
-        if self.count > recipe.batch_size:
-            raise InputError(f"{self.count} workers cannot share a batch of {recipe.batch_size}.")
-        self.device = torch.device(device)
-
-    def loss(self, network: nn.Module, batch: Batch) -> Loss:
-        """Weighted so that the mean over workers is the whole batch's loss, for any shares."""
-        share = batch.share(self.rank, self.count)
-        weight = len(share.values) * self.count / len(batch.values)
-        return Loss(
-            *(weight * part for part in batch_loss(network, share, self.recipe, self.device))
-        )
-
-    def mean(self, value: Tensor) -> float:
-        if self.count > 1:
-            dist.all_reduce(value)
-        return value.item() / self.count
-
-    @torch.no_grad()
-    def validation_loss(self, network: nn.Module, batches: Batches) -> float:
-        count = math.ceil(len(batches.data) / self.recipe.batch_size)
-        losses = [self.loss(network, batches[number]).mse for number in range(count)]
-        return self.mean(torch.stack(losses).mean())
-
-
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """A sharp softmax gives many, and a CPU takes tens of times as long over each."""
-    was_on = (torch.tensor(1e-39) * 1).item() == 0
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(was_on)
-
-
-@_without_denormals()
 def train(
     folder: str | os.PathLike[str] | Location,
     data: Dataset,
@@ -100,104 +57,174 @@ def train(
     config.check("model")
     recipe.check("train")
     execution.check("train")
-    folder = Location.of(folder)
-    worker = _Worker(recipe, execution.device)
-    leader = worker.rank == 0
+    config = config.fitted("model", recipe.context, data.max_variates)
+    with numerics(execution.device, recipe.precision):
+        network = _first_network(config, seed, start, data)
+        return _Training(
+            Location.of(folder), network, data, validation, recipe, execution, seed
+        ).run()
 
-    network = _first_network(config, seed, start)
-    model = StoredModel(network.to(worker.device), recipe.context)
-    optimizers = Optimizers(network, recipe)
-    settings = asdict(config) | asdict(recipe) | {"seed": seed, "series": len(data)}
-    checkpoints = Checkpoints(folder / CHECKPOINTS, model, optimizers, settings)
-    progress = checkpoints.restore()
-    resumed_from = saved = progress.step
-    # find_unused_parameters: one variate needs no variate bias. It also keeps DDP from reordering
-    # its buckets after the first step, which would change the rounding of a resumed run.
-    parallel = (
-        DistributedDataParallel(network, find_unused_parameters=True)
-        if worker.count > 1
-        else network
-    )
-    # A masked model predicts from one context a batch, so it has to be shown them all.
-    windows = (not config.causal, config.horizon, config.patch)
-    batches, held_out = (
-        Batches(data, recipe, seed, *windows),
-        Batches(validation, recipe, 0, *windows),
-    )
 
-    failures, tokens, clock = 0, 0, time.perf_counter()
-    while (step := progress.step) < recipe.steps:
-        batch = batches[step]
-        network.zero_grad()
-        loss = worker.loss(parallel, batch)
-        loss.objective.backward()
-        gradient_norm = nn.utils.clip_grad_norm_(network.parameters(), recipe.clip, foreach=True)
-        mse = worker.mean(loss.mse)
+class _Training:
+    def __init__(
+        self,
+        folder: Location,
+        network: Network,
+        data: Dataset,
+        validation: Dataset,
+        recipe: Recipe,
+        execution: Execution,
+        seed: int,
+    ) -> None:
+        config = network.config
+        self.batches = _batches(data, config, recipe, seed)
+        self.held_out = _batches(validation, config, recipe, 0)
+        self.epoch_steps = recipe.epoch_steps(len(data), data.length, config.horizon)
+        self.recipe = recipe = recipe.within_epochs(self.epoch_steps)
+        self.folder, self.execution = folder, execution
+        self.stepper = Stepper(network, recipe, execution, seed, self.epoch_steps)
+        self.leader = self.stepper.rank == 0
+        self.model = StoredModel(network, recipe.context)
+        settings = asdict(config) | asdict(recipe) | {"seed": seed, "series": len(data)}
+        optimizers = self.stepper.optimizers
+        self.checkpoints = Checkpoints(folder / CHECKPOINTS, self.model, optimizers, settings)
+        self.progress = self.checkpoints.restore()
+        self.saved, self.failures, self.gradient_norm = self.progress.step, 0, 0.0
+        self.unread: list[Tensor] = []  # the figures of steps that the device may still be on
+        # Enough to cover the reading of the next buffer, in as much memory again.
+        batch_values = recipe.batch_size * data.max_variates * (recipe.context + config.horizon)
+        self.ahead = min(_MOST_AHEAD, max(2, recipe.shuffle_values // batch_values))
 
-        if math.isfinite(mse) and gradient_norm.isfinite():
-            # Saved before the update: these weights have just proved that their loss is finite.
-            if step // execution.checkpoint_every > saved // execution.checkpoint_every:
-                saved = step
-                if leader:
-                    checkpoints.save(progress)
-            optimizers.step(step)
-            progress.unlogged_losses.append(mse)
-            failures = 0
-        else:
-            failures += 1
+    def run(self) -> Trained:
+        progress, network, resumed_from = self.progress, self.model.network, self.progress.step
+        if not self._is_over():
+            self._take_steps()
+        if self.leader:
+            if progress.step > resumed_from:
+                self.checkpoints.save(progress)
+            progress.write(self.folder)  # an earlier attempt's may be damaged
+            if self.checkpoints.best:
+                network.load_state_dict(safetensors.torch.load(self.checkpoints.best))
+            save_model(self.folder / MODEL_FOLDER, self.model)
+        parameters = sum(parameter.numel() for parameter in network.parameters())
+        warnings = (*self.checkpoints.warnings, *self.stepper.warnings)
+        return Trained(self.folder / MODEL_FOLDER, progress, resumed_from, parameters, warnings)
+
+    def _take_steps(self) -> None:
+        stepper, progress, execution = self.stepper, self.progress, self.execution
+        steps = range(progress.step, self.recipe.steps)
+        validate_every = self.epoch_steps if self.recipe.epochs else execution.validate_every
+        speed = Throughput(self.model.network.config, stepper.device, stepper.workers)
+        with Prefetch(lambda k: stepper.share(self.batches[k]), steps, self.ahead) as shares:
+            for step in steps:
+                share = next(shares)
+                is_due = (
+                    step // execution.checkpoint_every > self.saved // execution.checkpoint_every
+                )
+                if is_due:
+                    self._read_figures()
+                figures = stepper.gradients(share, step)
+                # Saved before the update: these weights have just proved that their loss is finite.
+                if is_due and figures.isfinite().all():
+                    self.saved = step
+                    if self.leader:
+                        self.checkpoints.save(progress)
+                stepper.update(step, figures)
+                self.unread.append(figures)
+                progress.step = done = step + 1
+                _, variates, window = share.values.shape
+                speed.count(share.batch_size, variates, window - share.horizon)
+
+                last, row = done == self.recipe.steps, dict[str, float]()
+                logs, validates = (
+                    last or done % n == 0 for n in (execution.log_every, validate_every)
+                )
+                if logs or validates or stepper.device.type == "cpu":
+                    self._read_figures()
+                if logs and not self.failures:
+                    row |= self._training_row(step) | speed.take(shares.waited)
+                if validates:
+                    row |= self._validation_row(last)
+                if row:
+                    self._record(row)
+                if validates and self._is_over():
+                    return
+
+    def _read_figures(self) -> None:
+        """Waits for the device."""
+        progress, first = self.progress, self.progress.step - len(self.unread)
+        figures, self.unread = torch.stack(self.unread).tolist() if self.unread else [], []
+        for done, (loss, self.gradient_norm) in enumerate(figures, start=first + 1):
+            if math.isfinite(loss) and math.isfinite(self.gradient_norm):
+                progress.unlogged_losses.append(loss)
+                self.failures = 0
+                continue
+            self.failures += 1
             progress.skipped_steps += 1
-            if failures == NON_FINITE_PATIENCE or (failures > 1 and step + 1 == recipe.steps):
-                raise _diverged(step, checkpoints, saved)
-        progress.step = done = step + 1
-        tokens += batch.values[..., : -batch.horizon : config.patch].size
+            ends_so = self.failures > 1 and done == self.recipe.steps
+            if self.failures == NON_FINITE_PATIENCE or ends_so:
+                raise self._diverged(done)
 
-        last = done == recipe.steps
-        row: dict[str, float] = {}
-        if (last or done % execution.log_every == 0) and not failures:
-            row["train_loss"] = statistics.fmean(progress.unlogged_losses)
-            row["skipped_steps"] = progress.skipped_steps
-            row["learning_rate"] = learning_rate(recipe, step)
-            row["gradient_norm"] = gradient_norm.item()
-            row["tokens_per_second"] = tokens / (time.perf_counter() - clock)
-            progress.unlogged_losses, tokens, clock = [], 0, time.perf_counter()
-        if last or done % execution.validate_every == 0:
-            if math.isfinite(held_out_loss := worker.validation_loss(network, held_out)):
-                row["validation_loss"] = held_out_loss
-            elif last:
-                raise _diverged(step, checkpoints, saved)
-        if row:
-            progress.history.append({"step": done, **row})
-            if leader:
-                progress.write(folder)
+    def _training_row(self, step: int) -> dict[str, float]:
+        losses, self.progress.unlogged_losses = self.progress.unlogged_losses, []
+        return {
+            "train_loss": statistics.fmean(losses),
+            "skipped_steps": self.progress.skipped_steps,
+            "learning_rate": learning_rate(self.recipe, step, self.epoch_steps),
+            "gradient_norm": self.gradient_norm,
+        }
 
-    if leader:
-        if resumed_from < recipe.steps:
-            checkpoints.save(progress)
-        progress.write(folder)  # an earlier attempt's may be damaged
-        save_model(folder / MODEL_FOLDER, model)
-    parameters = sum(parameter.numel() for parameter in network.parameters())
-    warnings = tuple(checkpoints.warnings)
-    return Trained(folder / MODEL_FOLDER, progress, resumed_from, parameters, warnings)
+    def _validation_row(self, last: bool) -> dict[str, float]:
+        stepper, batches = self.stepper, self.held_out
+        loss = stepper.mean_loss(stepper.share(batches[k]) for k in range(batches.per_pass))
+        if last and not math.isfinite(loss):
+            raise self._diverged(self.progress.step)
+        return {"validation_loss": loss} if math.isfinite(loss) else {}
+
+    def _record(self, row: dict[str, float]) -> None:
+        self.progress.history.append({"step": self.progress.step, **row})
+        if not self.leader:
+            return
+        if self.recipe.epochs and "validation_loss" in row and not self.progress.since_best():
+            self.checkpoints.best = safetensors.torch.save(self.model.network.state_dict())
+        self.progress.write(self.folder)
+
+    def _is_over(self) -> bool:
+        is_stale = 0 < self.recipe.patience <= self.progress.since_best()
+        return is_stale or self.progress.step >= self.recipe.steps
+
+    def _diverged(self, step: int) -> DivergedError:
+        kept = (
+            f"The last good checkpoint is {self.checkpoints.folder_of(self.saved)}."
+            if self.saved
+            else "No checkpoint had been written yet."
+        )
+        return DivergedError(
+            f"The loss stayed non-finite up to step {step}, so training stopped. {kept} "
+            "Try a lower learning_rate."
+        )
+
+
+def _batches(
+    data: Dataset, config: ModelConfig, recipe: Recipe, seed: int
+) -> Batches | EveryWindow:
+    if recipe.epochs and config.causal:
+        return EveryWindow(data, recipe, seed, config.horizon)
+    if recipe.epochs:
+        raise InputError("The masked objective does not train in epochs. Set train.epochs=0.")
+    # A masked model predicts from one context a batch, so it has to be shown them all.
+    ragged_start = config.patch if config.has_patches else 1
+    return Batches(data, recipe, seed, not config.causal, config.horizon, ragged_start)
 
 
 def _first_network(
-    config: ModelConfig, seed: int, start: str | os.PathLike[str] | Location | None
+    config: ModelConfig, seed: int, start: str | os.PathLike[str] | Location | None, data: Dataset
 ) -> Network:
     if start is None:
-        return build_network(config, int(generator(seed, "weights").integers(2**63)))
+        network = build_network(config, int(generator(seed, "weights").integers(2**63)))
+        network.calibrate(lambda: torch.tensor(data.groups(0, _CALIBRATION_SERIES)[-1]))
+        return network
     network = load_model(Location.of(start)).network
     if network.config != config:
         raise InputError(f"The model in {start} has other settings than the one to be trained.")
     return network.train()
-
-
-def _diverged(step: int, checkpoints: Checkpoints, saved: int) -> DivergedError:
-    kept = (
-        f"The last good checkpoint is {checkpoints.folder_of(saved)}."
-        if saved
-        else "No checkpoint had been written yet."
-    )
-    return DivergedError(
-        f"The loss stayed non-finite up to step {step + 1}, so training stopped. {kept} "
-        "Try a lower learning_rate."
-    )

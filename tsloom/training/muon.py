@@ -6,6 +6,7 @@ rounding makes runs with different worker counts drift apart, so this one batche
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,6 +32,8 @@ def _wide(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
+    found_inf: Tensor | None = None  # 1 skips the step, as in torch's fused optimisers
+
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:
@@ -41,17 +44,24 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            matrices = group["params"]
-            directions = []
+            matrices, rate = group["params"], group["lr"]
             for matrix in matrices:
-                state = self.state[matrix]
-                if not state:
-                    state["momentum"] = torch.zeros_like(matrix)
-                state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
-                directions.append(_wide(matrix.grad.lerp(state["momentum"], _MOMENTUM)))
-            updates = orthogonalise(torch.stack(directions))
+                if not self.state[matrix]:
+                    self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+            gradients = [matrix.grad for matrix in matrices]
+            if self.found_inf is not None:  # a gradient equal to the momentum leaves it as it is
+                skip = self.found_inf.bool()
+                pairs = zip(momenta, gradients, strict=True)
+                gradients = [torch.where(skip, momentum, gradient) for momentum, gradient in pairs]
+            torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+            directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)
+            updates = orthogonalise(torch.stack([_wide(one) for one in directions]))
+            shrink: Any = rate * group["weight_decay"]
+            if self.found_inf is not None:
+                updates, shrink = updates * ~skip, shrink * ~skip
+            if group["weight_decay"]:
+                torch._foreach_mul_(matrices, 1 - shrink)
             # Sized like an AdamW update, so that one learning rate serves both.
-            step_size = group["lr"] * 0.2 * updates.shape[-1] ** 0.5
-            for matrix, update in zip(matrices, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                _wide(matrix).sub_(update, alpha=step_size)
+            step_size = rate * 0.2 * updates.shape[-1] ** 0.5
+            torch._foreach_sub_([_wide(one) for one in matrices], updates.unbind(), alpha=step_size)

@@ -25,5 +25,10 @@ class Progress:
             return cls()
         return cls(**(folder / PROGRESS).read_versioned(FORMAT_VERSION))
 
+    def since_best(self) -> int:
+        """Validations since the best one."""
+        losses = [loss for _, loss in self.curve("validation_loss")]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
     def curve(self, metric: str) -> list[tuple[int, float]]:
         return [(int(row["step"]), row[metric]) for row in self.history if metric in row]

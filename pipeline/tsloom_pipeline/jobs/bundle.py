@@ -82,7 +82,8 @@ def _copy_code(folder: Path) -> None:
 
 
 def _trained_on(config: Config) -> list[str]:
-    return [family.path for family in recorded_families(config).values()]
+    table = [config.table.file] if config.table.file else []
+    return [*table, *(family.path for family in recorded_families(config).values())]
 
 
 def _copy_files(folder: Path, config: Config) -> Iterator[tuple[str, str]]:

@@ -4,13 +4,12 @@ from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
-from tsloom.series.priors import Mixture
 from tsloom.series.streams import Stream
 from tsloom_pipeline import terminal
 from tsloom_pipeline.config import Config
 from tsloom_pipeline.lake.garbage import remove_stages
 from tsloom_pipeline.nightly.ledger import Ledger, Night
-from tsloom_pipeline.recorded_files import recorded_families
+from tsloom_pipeline.recorded_files import mixture_without_files
 from tsloom_tasks.pretrain import MODEL_FILES
 
 
@@ -22,11 +21,10 @@ def pinned_suite(ledger: Ledger, label: str, config: Config) -> FileRecord:
     if pinned and not (problem := pinned.problem(folder)):
         return pinned
     # A file's windows are not held out: the nights train on them.
-    families, files = config.data.mixture().families, recorded_families(config)
-    fresh = {label: one for label, one in families.items() if label not in files}
-    if not fresh:
+    fresh = mixture_without_files(config)
+    if not fresh.families:
         raise InputError("A night's suite needs fresh series. Add a family that is not a file.")
-    stream = Stream(Mixture(fresh), config.train.context + 1, config.test_seed, "promotion")
+    stream = Stream(fresh, config.train.context + 1, config.test_seed, "promotion")
     name = pinned.name if pinned else shard_name(0, config.nightly.suite_series)
     drawn = rebuild_shard(folder, stream, name)
     if pinned and drawn != pinned:

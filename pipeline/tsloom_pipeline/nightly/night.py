@@ -8,6 +8,7 @@ from typing import Any
 from tsloom.errors import InputError, TsloomError
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
+from tsloom.models.blueprint import IN_CONTEXT
 from tsloom.seeds import generator
 from tsloom.settings import stored
 from tsloom_pipeline import terminal
@@ -45,6 +46,10 @@ def night_config(config: Config, date: datetime.date) -> Config:
 def check_one_model(config: Config) -> None:
     if studies_of(config):
         raise InputError("A night trains one model. Set sweep=null and studies=null.")
+    if config.table.file or config.model.blueprint.task != IN_CONTEXT:
+        raise InputError(
+            "A night pretrains MOIRAI on fresh series. Use `tsloom run` for this config."
+        )
 
 
 def run_night(

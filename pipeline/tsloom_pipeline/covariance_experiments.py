@@ -1,0 +1,3 @@
+from tsloom_pipeline.builders import Builder
+
+BUILDERS: dict[str, Builder] = {}

@@ -1,0 +1,1 @@
+"""The evaluate stages of the covariance networks."""

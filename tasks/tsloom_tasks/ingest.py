@@ -1,0 +1,63 @@
+"""The generate stage of a table: it stores some of a file's rows as one series."""
+
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tsloom.errors import InputError, MissingDataError
+from tsloom.lake.benchmark_files import how_to_get
+from tsloom.series.priors import Component, Mixture
+from tsloom.series.streams import Stream
+from tsloom.series.table import SplitTable, Stretch, TableSpec
+from tsloom_tasks.generate import DataSpec, Generate
+
+if TYPE_CHECKING:
+    from tsloom.forecasting.tables import Table
+
+_LABEL = "table"
+
+
+@dataclass(frozen=True, eq=False)
+class Ingest(Generate):
+    path: Path = field(default_factory=Path)
+
+    @classmethod
+    def of(cls, split: str, table: TableSpec, path: Path, start: int, stop: int) -> "Ingest":
+        prior = Mixture({_LABEL: Component(Stretch(table, start), _LABEL)})
+        return cls(f"generate-{split}", DataSpec(prior, 1, stop - start, 0, split), {}, path=path)
+
+    @property
+    def stretch(self) -> Stretch:
+        stretch = self.spec.prior.families[_LABEL].settings
+        assert isinstance(stretch, Stretch)
+        return stretch
+
+    @property
+    def stream(self) -> Stream:
+        holding = Component(self.stretch.holding(self._content()), _LABEL)
+        return replace(super().stream, prior=Mixture({_LABEL: holding}))
+
+    def preflight(self) -> list[str]:
+        self._content()
+        table = read_once(self.path, self.stretch.table.sha256)
+        return [f"{self.path.name}: {warning}" for warning in table.warnings]
+
+    def _content(self) -> SplitTable:
+        from tsloom.forecasting.tables.aligned import aligned
+
+        spec, name = self.stretch.table, self.path.name
+        if not self.path.exists():
+            raise MissingDataError(f"table.file: there is no {name}. {how_to_get(name, None)}")
+        table = read_once(self.path, spec.sha256)
+        try:
+            return SplitTable.of(spec, *aligned(table), table.series[0].times, table.season)
+        except InputError as error:
+            raise InputError(f"table.file: {name}: {error}") from None
+
+
+@lru_cache(maxsize=8)  # every arm of a study asks
+def read_once(path: Path, _sha256: str) -> "Table":
+    from tsloom.forecasting.tables import read_table
+
+    return read_table(path)

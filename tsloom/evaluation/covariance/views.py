@@ -1,0 +1,3 @@
+from tsloom.evaluation.view import View
+
+VIEWS: dict[str, View] = {}

@@ -1,0 +1,69 @@
+"""What a trained network's attention does: how sparse it is, and which of its links help."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tsloom.evaluation.results import Score
+from tsloom.models.logits import mean_size, watching
+from tsloom.models.long_horizon.layers import FullAttention
+
+SAMPLES = 100  # windows, as in the paper
+MOST_TOKENS = 32  # whose links are removed; each link takes a pass
+POINTS = ("first", "last")
+_NEGLIGIBLE = 1e-5
+
+
+def sample(windows: np.ndarray) -> Tensor:
+    """Evenly spaced."""
+    picks = np.unique(np.linspace(0, len(windows) - 1, SAMPLES).round().astype(int))
+    return torch.tensor(windows[picks], dtype=torch.float32)
+
+
+@torch.inference_mode()
+def attention_scores(name: str, network: nn.Module, past: Tensor) -> Iterator[Score]:
+    """`sparsity` is of the first layer, as in the paper, and `mean_logit` of all."""
+    sparsity, sizes = [], []
+    for window in past.split(1):  # a wide table's maps are large
+        with watching(network) as layers:
+            network(window)
+        sparsity.append((layers[0][0].scores.softmax(-1) < _NEGLIGIBLE).float().mean())
+        sizes += map(mean_size, layers)
+    yield Score(name, "sparsity", torch.stack(sparsity).mean().item(), count=len(past))
+    yield Score(name, "mean_logit", torch.stack(sizes).mean().item(), count=len(past))
+
+
+@torch.inference_mode()
+def removal_map(network: nn.Module, windows: Tensor, context: int) -> np.ndarray:
+    """[first and last point, query, key]: the rise in MSE without that link of the last layer.
+
+    Its weight is set to 0 in every head, and the others are left as they are.
+    """
+    *_, attention = (one for one in network.modules() if isinstance(one, FullAttention))
+
+    def errors() -> Tensor:
+        mean = network(windows[..., :context]).mean
+        truth = windows[:, : mean.shape[1], context:]
+        return (mean - truth)[..., [0, -1]].double().square().nanmean((0, 1))
+
+    with watching(network) as layers:
+        network(windows[:1, :, :context])
+    tokens, before = layers[-1][0].scores.shape[-1], errors()
+    changes = np.empty((len(POINTS), *[min(tokens, MOST_TOKENS)] * 2))
+    try:
+        for link in np.ndindex(changes.shape[1:]):
+            attention.kept = torch.ones(tokens, tokens)
+            attention.kept[link] = 0
+            changes[:, *link] = errors() - before
+    finally:
+        attention.kept = None
+    return np.nan_to_num(changes)
+
+
+def redundancy_scores(name: str, changes: np.ndarray) -> Iterator[Score]:
+    """The share of the links that reach the forecast whose removal lowers the error."""
+    for point, own in zip(POINTS, changes, strict=True):
+        if links := np.count_nonzero(own):
+            yield Score(name, f"redundant_at_{point}", (own < 0).sum() / links, count=int(links))

@@ -1,0 +1,1 @@
+"""Covariance networks on a stream."""

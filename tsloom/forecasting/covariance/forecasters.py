@@ -1,0 +1,3 @@
+from tsloom.forecasting.stored import NetworkForecaster
+
+FORECASTERS: dict[str, type[NetworkForecaster]] = {}

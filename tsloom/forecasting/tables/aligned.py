@@ -1,0 +1,19 @@
+"""A table's series side by side, as one multivariate series."""
+
+import numpy as np
+
+from tsloom.errors import InputError
+from tsloom.forecasting.tables.table import Table
+
+
+def aligned(table: Table) -> tuple[np.ndarray, list[str]]:
+    """Values [series, time], and their names."""
+    first = table.series[0]
+    names = [one.column if one.id is None else f"{one.id}/{one.column}" for one in table.series]
+    for name, one in zip(names, table.series, strict=True):
+        same_times = one.times is None or np.array_equal(one.times, first.times)  # type: ignore[arg-type]
+        if len(one.values) != len(first.values) or not same_times or one.steps != first.steps:
+            raise InputError(
+                f"Series {name!r} and {names[0]!r} cover different times. Give them the same rows."
+            )
+    return np.stack([one.values for one in table.series]), names

@@ -1,0 +1,1 @@
+"""Networks that filter a stream by its covariance, and their baselines."""

@@ -1,0 +1,3 @@
+from tsloom.models.blueprint import Blueprint
+
+BLUEPRINTS: dict[str, Blueprint] = {}

@@ -1,0 +1,1 @@
+"""UNN: attention over the unordered points of a Gaussian-process draw."""

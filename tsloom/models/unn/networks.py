@@ -1,0 +1,3 @@
+from tsloom.models.network import BaseNetwork
+
+NETWORKS: dict[str, type[BaseNetwork]] = {}
