@@ -9,7 +9,7 @@ import polars as pl
 from tsloom.errors import MissingCellError
 from tsloom.evaluation.intervals import Estimate, mean_over_seeds, ratio_over_seeds
 from tsloom.evaluation.losses import Shape, Strata, shapes_of, strata, where_all_finite
-from tsloom.evaluation.names import BAYES, MEAN, is_baseline
+from tsloom.evaluation.names import BAYES, GP_POSTERIOR, MEAN, RUNNING_MEAN, is_baseline
 from tsloom.evaluation.results import SCHEMA, Score, networks_of
 
 # Within one of these, models were scored on the same series, and can be paired.
@@ -88,6 +88,10 @@ def _scores(
             yield Score(name, "excess_mse", *mean_over_seeds(excess)), None
             if found := skill(own, models[MEAN], models[BAYES]):
                 yield Score(name, "skill", *found), None
+        if GP_POSTERIOR in models and (
+            found := skill(own, models[RUNNING_MEAN], models[GP_POSTERIOR])
+        ):
+            yield Score(name, "gap_closed", *found), None
         if is_baseline(name):
             continue
         rivals = [

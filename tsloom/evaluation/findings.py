@@ -118,7 +118,7 @@ def _at(claim: Claim, rows: pl.DataFrame, model: str, context: int) -> Strata:
 
 
 def _mse_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measured]:
-    context = max(rows["context"])
+    context = max(rows["context"].drop_nulls())
     own = _at(claim, rows, model, context)
     where = f"n = {max(rows['n']):,}" if rows["n"].count() else f"context {context}"
     units, each = "series" if rows["d"].count() else "stretches", []
@@ -139,14 +139,14 @@ def _mse_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measur
 
 
 def _context_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measured]:
-    longest, shortest = max(rows["context"]), min(rows["context"])
+    longest, shortest = max(rows["context"].drop_nulls()), min(rows["context"])
     ratio = mse_ratio(*(_at(claim, rows, model, context) for context in (longest, shortest)))
     words = f"MSE at context {longest} over MSE at {shortest}"
     yield _Measured(words, ratio if longest > shortest else None, "It needs two contexts.")
 
 
 def _skill(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[_Measured]:
-    context = max(rows["context"])
+    context = max(rows["context"].drop_nulls())
     found = skill(*(_at(claim, rows, name, context) for name in (model, MEAN, BAYES)))
     yield _Measured(f"Skill at context {context}", found, "Bayes does not clearly beat the mean.")
 

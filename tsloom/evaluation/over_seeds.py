@@ -11,7 +11,7 @@ from tsloom.evaluation.results import SCHEMA, networks_of
 
 _FIGURES = ("value", "low", "high", "count")
 _LABELS = [name for name in SCHEMA if name not in (*_FIGURES, "seed")]
-_SIGNED = ("excess_mse", "nll", "skill")  # any other that no seed has below 0 cannot be
+_SIGNED = ("excess_mse", "gap_closed", "nll", "skill")  # any other that no seed has below 0 cannot be
 _TEST = ["setting", "dataset", "context", "n", "length"]
 
 
