@@ -5,6 +5,7 @@ from importlib.metadata import entry_points
 
 from tsloom.checks import check_choice
 from tsloom.errors import InputError
+from tsloom.series.families import covariance
 from tsloom.series.families.ar import ARPrior, SeasonalAR
 from tsloom.series.families.arma import ARMA
 from tsloom.series.families.bounded_field import BoundedField
@@ -16,6 +17,7 @@ from tsloom.series.families.recorded import Recorded
 from tsloom.series.families.regimes import Regimes
 from tsloom.series.families.shocks import HeavyTails, Spikes
 from tsloom.series.families.trend_seasons import TrendSeasons
+from tsloom.series.families.unn import UnorderedPoints
 from tsloom.series.families.var import VAR
 from tsloom.series.family import Family
 
@@ -35,6 +37,8 @@ FAMILIES: dict[str, type[Family]] = {
     "spikes": Spikes,
     "counts": Counts,
     "lifelike": Lifelike,
+    **covariance.FAMILIES,
+    "unn": UnorderedPoints,
     "file": Recorded,
 }
 
