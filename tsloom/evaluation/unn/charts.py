@@ -22,7 +22,7 @@ _NETWORKS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A")
 _SEQUENCES = (("#6A3D9A", "o"), ("#E69F00", "s"))
 _CURVES = {
     "mse": ("Error", "MSE"),
-    "gap_closed": ("Share of the gap closed", "0 = running mean, 1 = GP posterior"),
+    "gap_closed": ("Share of the gap closed", "Share"),
     "nll": ("Negative log-likelihood", "Nats a point"),
     "coverage_80": ("Calibration", "Share inside the 80% band"),
 }

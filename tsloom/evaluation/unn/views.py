@@ -28,6 +28,7 @@ def _points(row: Row) -> str:
 
 def _grids(rows: pl.DataFrame) -> list[Grid]:
     rows = pooled(rows)
+    rows = rows.sort(~pl.col("model").is_in(networks_of(rows)), maintain_order=True)
     whole = rows.filter(_CONTEXT.is_null())
     overall = pl.concat(whole.filter(metric=metric) for metric in _OVERALL)
     counts = rows["context"].drop_nulls().unique().to_list()
