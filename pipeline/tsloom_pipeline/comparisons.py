@@ -13,7 +13,8 @@ from tsloom_tasks.stage import Stage
 Entry = tuple[ArmLabel, Stage[Any]]
 
 _CURVE_AXES = ("data.series", "data.length")  # the results table has columns for these
-_OF_THE_NETWORK = ("seed", "covariates")  # settings of an evaluation that no baseline depends on
+# Settings of an evaluation that no baseline depends on.
+_OF_THE_NETWORK = ("seed", "covariates", "online")
 
 
 def comparisons(
@@ -40,7 +41,7 @@ def _labelled(experiment: str, arms: Sequence[tuple[Arm, Stage[Any]]]) -> Iterat
     for arm, stage in arms:
         on_curve = experiment == "generalization" and not arm.config.generalization.sizes
         setting = arm.setting(without=_CURVE_AXES if on_curve else ())
-        test = stage.settings | dict.fromkeys(_OF_THE_NETWORK)
+        test = {k: v for k, v in stage.settings.items() if k.split(".")[0] not in _OF_THE_NETWORK}
         if first_tests.setdefault(arm.setting(), test) != test:
             setting = ", ".join(filter(None, (setting, f"model={arm.model}")))
         yield ArmLabel(arm.model, setting, arm.config.seed), stage
