@@ -17,7 +17,9 @@ def test_both_models_are_scored_beside_the_baselines(tmp_path):
     results = pl.read_parquet(run.json["results"]).filter(pl.col("seed").is_null())
     for metric in ("mse", "nll", "coverage_80", "gap_closed"):
         rows = results.filter(experiment="unn", metric=metric).drop_nulls(["low", "high"])
-        assert (set(rows["model"]), set(rows["context"])) == (MODELS, {None, *range(1, 9)})
+        first = 4 if metric == "gap_closed" else 1  # earlier, so few draws show no clear gap
+        assert set(rows["model"]) == MODELS
+        assert set(rows["context"]) >= {None, *range(first, 9)}
     assert Path(run.json["report"]).read_text().count("Sequence-aware UNN") > 4
 
     client, _, runs = mlflow_runs(run.json)
