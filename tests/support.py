@@ -15,6 +15,10 @@ from tsloom.series.streams import Stream
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 PATCHES = {"architecture": "patch_moirai", "patch": 8, "history": 128, "horizon": 4}
+DIRECT = {
+    "itransformer": {"architecture": "itransformer", "history": 32, "horizon": 4},
+    "patchtst": {"architecture": "patchtst", "history": 32, "horizon": 4, "patch": 8},
+}
 
 
 def make_dataset(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import PATCHES, random_network
+from support import DIRECT, PATCHES, random_network
 from tsloom.errors import InputError
 from tsloom.forecasting.bayes import Bayes
 from tsloom.forecasting.constructed import ConstructedForecaster
@@ -26,6 +26,10 @@ UNIT_FREE = {
     **{
         f"patches_{head}": as_forecaster(StoredModel(random_network(**PATCHES, head=head), 32))
         for head in ("mse", "student_t")
+    },
+    **{
+        name: as_forecaster(StoredModel(random_network(**settings).eval(), 32))
+        for name, settings in DIRECT.items()
     },
     "constructed_with_intercept": ConstructedForecaster(
         ConstructedTransformer(3, 2, 32, depth=10, intercept=True)

@@ -15,6 +15,7 @@ from tsloom.lake.dataset import Dataset
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
+from tsloom.lake.tables import stored_table
 from tsloom.models.config import ModelConfig
 from tsloom.training.checkpoint_records import CheckpointRecord
 from tsloom.training.config import Recipe
@@ -116,3 +117,25 @@ def test_a_patch_model_forecasts_as_it_did():
     values = np.sin(np.arange(120.0).reshape(1, 2, 60)) + np.arange(60) / 30
     forecast = tsloom.load(V1 / "patches").predict(values, 4).quantiles[0, -1, [0, 4, 8]]
     np.testing.assert_allclose(forecast, [1.8658, 2.6883, 3.4401], atol=2e-3)
+
+
+def test_a_stored_table_opens():
+    table = stored_table(Location.of(V1 / "table" / "rows"))
+    raw = table.level[:, None] + table.unit[:, None] * table.values
+    np.testing.assert_allclose(raw, np.sin(np.arange(48.0).reshape(2, 24) ** 2), atol=1e-6)
+    assert (table.names, table.ends, table.season) == (["a", "b"], [16, 20, 24], 3)
+
+
+def test_long_horizon_models_forecast_as_they_did():
+    found = [quantiles(V1 / "table" / name) for name in ("itransformer", "patchtst")]
+    expected = [[-1.222623, -0.340836, 0.540952], [-0.953573, -0.073530, 0.806514]]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_checkpoint_with_a_best_epoch_resumes_to_the_same_model(tmp_path):
+    shutil.copytree(V1 / "table" / "checkpoints", tmp_path / "checkpoints")
+    data, stored = Dataset.open(V1 / "table" / "rows"), V1 / "table" / "patchtst"
+    recipe = Recipe(batch_size=5, context=8, optimizer="adam", epochs=2)
+    trained = train(tmp_path, data, data, tsloom.load(stored).config, recipe)
+    assert trained.resumed_from_step == 4
+    np.testing.assert_allclose(quantiles(trained.model), quantiles(stored), atol=1e-3)

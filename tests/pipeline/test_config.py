@@ -123,6 +123,9 @@ def test_a_mixture_is_extended_entry_by_entry(tmp_path):
     assert {component.family for component in families.values()} == set(FAMILIES) - {
         "var",
         "lifelike",
+        "smoothed_gaussian",
+        "shifting_ar",
+        "unn",
         "file",
     }
     assert (families["ar"].weight, families["seasonal_ar"].settings.d) == (3, (4, 5))
@@ -163,7 +166,9 @@ def test_workers_must_fit_on_nodes(need, mend):
 
 
 def test_the_manual_lists_every_key():
-    manual = (ROOT / "docs" / "configuration.md").read_text()
+    manual = "".join(
+        (ROOT / "docs" / name).read_text() for name in ("configuration.md", "stvnn.md")
+    )
     nested = ("generalization.data.", "generalization.model.", "generalization.train.")
     keys = [
         key
