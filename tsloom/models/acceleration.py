@@ -3,8 +3,43 @@
 import torch
 from torch import nn
 
+from tsloom.errors import InputError
+from tsloom.models.encoder import Encoder
+
+_MOST_GRAPHS = 64  # two for each number of variates; further shapes run uncompiled
+
 
 def accelerate(
     network: nn.Module, device: torch.device, compile: bool, recompute: bool
 ) -> list[str]:
+    """Returns a warning for each wish that cannot be met."""
+    if not (compile or recompute):
+        return []
+    encoder = next((part for part in network.modules() if isinstance(part, Encoder)), None)
+    if encoder is None:
+        return ["train.compile and train.recompute are for MOIRAI, and change nothing here."]
+    if encoder.config.penalty_weights:
+        if recompute:
+            raise InputError(
+                "model.l_reg keeps each layer's logits, so train.recompute cannot go with it. "
+                "Save memory with train.micro_batches."
+            )
+        return ["train.compile is left off, since model.l_reg reads each layer's logits."]
+    encoder.recompute = recompute
+    if not compile:
+        return []
+    if fault := _compiler_fault(device):
+        return [f"train.compile is left off, since torch.compile does not work here: {fault}"]
+    limits = torch._dynamo.config
+    limits.recompile_limit = max(limits.recompile_limit, _MOST_GRAPHS)
+    for layer in encoder.layers:  # they share their graphs, so depth adds no time
+        layer.compile(dynamic=not encoder.config.causal)  # a masked model's context keeps changing
     return []
+
+
+def _compiler_fault(device: torch.device) -> str | None:
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.ones(64, device=device))
+    except Exception as error:
+        return str(error).strip().splitlines()[0][:200]
+    return None

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tsloom.models.blocked_attention import blocked_attention
 from tsloom.models.config import ModelConfig
 from tsloom.models.logits import Attention
+from tsloom.models.norm import RMSNorm
 
 NORM_EPS = 1e-5
 
@@ -21,6 +23,7 @@ class Layout:
     time_mask: Tensor | None  # [token, token], additive; None when no mask or `causal` is enough
     causal: bool
     steps: int = 0  # of each variate
+    turn: Tensor | None = None  # the rotation as reals [token, 1, head_size / 2, 2], for a compiler
 
     @classmethod
     def of(cls, grid: Tensor, config: ModelConfig) -> "Layout":
@@ -29,8 +32,9 @@ class Layout:
         device, head_size, causal = grid.device, config.head_size, config.causal
         time = torch.arange(steps, device=device).repeat(variates)
         rotation = _rotation(time, config, torch.promote_types(grid.dtype, torch.float32))
+        turn = torch.view_as_real(rotation).clone()
         if variates == 1 or config.attention == "split":
-            return cls(rotation, None, None, causal, steps)
+            return cls(rotation, None, None, causal, steps, turn)
         # CUDA's fused kernels need head sizes that are multiples of 8.
         code_size = variates + (-(head_size + variates) % 8 if grid.is_cuda else 0)
         code = torch.eye(variates, code_size, device=device, dtype=grid.dtype)
@@ -40,7 +44,7 @@ class Layout:
             mask = grid.new_zeros(len(time), len(time)).masked_fill_(
                 time[:, None] < time, -torch.inf
             )
-        return cls(rotation, code.repeat_interleave(steps, dim=0), mask, causal, steps)
+        return cls(rotation, code.repeat_interleave(steps, dim=0), mask, causal, steps, turn)
 
 
 def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
@@ -52,10 +56,16 @@ def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
     return torch.polar(torch.ones_like(angle), angle)
 
 
-def _rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+def _rotate(heads: Tensor, layout: Layout) -> Tensor:
     """Turn interleaved pairs of heads [series, token, head, head_size] by their time's angle."""
-    pairs = heads.to(rotation.dtype.to_real()).unflatten(-1, (-1, 2))
-    return torch.view_as_real(torch.view_as_complex(pairs) * rotation).flatten(-2)
+    assert layout.turn is not None
+    pairs, tokens = heads.to(layout.turn.dtype).unflatten(-1, (-1, 2)), heads.shape[1]
+    if not torch.compiler.is_compiling():
+        turned = torch.view_as_complex(pairs) * layout.rotation[:tokens]
+        return torch.view_as_real(turned).flatten(-2)
+    (cos, sin), (x, y) = layout.turn[:tokens].unbind(-1), pairs.unbind(-1)
+    # Queries and keys come out in another order than above, which their product does not see.
+    return torch.cat([x * cos - y * sin, x * sin + y * cos], dim=-1)
 
 
 class Projections(Attention):
@@ -68,8 +78,8 @@ class Projections(Attention):
         self.key = nn.Linear(width, width, bias=False)
         self.value = nn.Linear(width, width, bias=False)
         self.output = nn.Linear(width, width, bias=False)
-        self.query_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
-        self.key_norm = nn.RMSNorm(self.head_size, eps=NORM_EPS)
+        self.query_norm = RMSNorm(self.head_size, eps=NORM_EPS)
+        self.key_norm = RMSNorm(self.head_size, eps=NORM_EPS)
 
     def project(
         self, tokens: Tensor, layout: Layout, queries: int | None
@@ -80,7 +90,7 @@ class Projections(Attention):
         value = self.value(tokens).unflatten(-1, split)
         query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
         key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
-        query, key = _rotate(query, layout.rotation[asking]), _rotate(key, layout.rotation)
+        query, key = _rotate(query, layout), _rotate(key, layout)
         if self.seen is not None:
             self._show(query, key, layout)
         return query, key, value
@@ -130,9 +140,13 @@ class AnyVariateAttention(Projections):
             gap = (self.same_variate_bias - self.other_variate_bias)[:, None] / scale
             query = torch.cat([query, code[:, asking] * gap], dim=-1)
             key = torch.cat([key, code], dim=-1)
-            value = F.pad(value, (0, code.shape[-1]))  # the kernel wants equal sizes
+
+        if layout.variate_code is not None and value.is_cpu and value.dtype == query.dtype:
+            grids = (part.unflatten(1, (-1, layout.steps)) for part in (query * scale, key, value))
+            return self.output(blocked_attention(*grids, layout.causal).flatten(3).flatten(1, 2))  # type: ignore[call-arg]
 
         mask = layout.time_mask
+        value = F.pad(value, (0, key.shape[-1] - self.head_size))  # the kernel wants equal sizes
         mixed = F.scaled_dot_product_attention(
             query.transpose(1, 2),
             key.transpose(1, 2),

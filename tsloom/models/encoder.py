@@ -1,10 +1,13 @@
 """MOIRAI's transformer: pre-norm layers of any-variate attention and SwiGLU."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout, Projections
 from tsloom.models.config import ModelConfig, gated_width
+from tsloom.models.norm import RMSNorm
 from tsloom.models.relu_attention import ReluAttention
 from tsloom.models.split_attention import SplitAttention
 
@@ -37,9 +40,9 @@ class Layer(nn.Module):
         hidden: int | None = None,
     ) -> None:
         super().__init__()
-        self.attention_norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.attention_norm = RMSNorm(width, eps=NORM_EPS)
         self.attention = attention or AnyVariateAttention(width, heads)
-        self.feed_forward_norm = nn.RMSNorm(width, eps=NORM_EPS)
+        self.feed_forward_norm = RMSNorm(width, eps=NORM_EPS)
         self.feed_forward = SwiGLU(width, hidden)
 
     def forward(self, tokens: Tensor, layout: Layout, keep: int | None) -> Tensor:
@@ -48,6 +51,8 @@ class Layer(nn.Module):
 
 
 class Encoder(nn.Module):
+    recompute = False  # each layer's activations in the backward pass, and do not keep them
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -55,7 +60,7 @@ class Encoder(nn.Module):
             Layer(config.width, config.heads, _attention(config), config.hidden)
             for _ in range(config.layers)
         )
-        self.norm = nn.RMSNorm(config.width, eps=NORM_EPS)
+        self.norm = RMSNorm(config.width, eps=NORM_EPS)
         for name, weight in self.layers.named_parameters():
             if name.endswith(("output.weight", "down.weight")):
                 weight.detach().mul_(config.output_scale)
@@ -67,5 +72,11 @@ class Encoder(nn.Module):
         tokens = grid.flatten(1, 2)
         for depth, layer in enumerate(self.layers, start=1):
             # Nothing reads the other variates after the last layer, so it skips them.
-            tokens = layer(tokens, layout, outputs * steps if depth == len(self.layers) else None)
+            keep = outputs * steps if depth == len(self.layers) else None
+            if self.recompute and torch.is_grad_enabled():
+                tokens = checkpoint(
+                    layer, tokens, layout, keep, use_reentrant=False, preserve_rng_state=False
+                )
+            else:
+                tokens = layer(tokens, layout, keep)
         return self.norm(tokens).unflatten(1, (outputs, steps))

@@ -12,9 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tsloom.models.constants import constant
 from tsloom.quantiles import QUANTILE_LEVELS
 
-_NORMAL = torch.tensor([NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS])
+_NORMAL = tuple(NormalDist().inv_cdf(level) for level in QUANTILE_LEVELS)
 _MIDDLE = len(QUANTILE_LEVELS) // 2
 _SHARPEST = 0.06  # a band narrower than this gains no more weight in the loss
 
@@ -45,7 +46,8 @@ class Head(ABC):
 class SquaredError(Head):
     def quantiles(self) -> Tensor:
         return (
-            self.centre[..., None, :] + self.spread[..., None, :] * _NORMAL.to(self.centre)[:, None]
+            self.centre[..., None, :]
+            + self.spread[..., None, :] * constant(_NORMAL, self.centre)[:, None]
         )
 
     def losses(self, labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,7 +86,10 @@ class Quantiles(Head):
         return quantiles.detach().mean(-2) + 0.3 * self.step * self.shape[..., -1, :]
 
     def quantiles(self) -> Tensor:
-        gaps = _NORMAL.diff().to(self.centre)[:, None] * self.shape[..., :-1, :].clamp(-9, 5).exp()
+        gaps = (
+            constant(_NORMAL, self.centre).diff()[:, None]
+            * self.shape[..., :-1, :].clamp(-9, 5).exp()
+        )
         levels = torch.arange(len(QUANTILE_LEVELS), device=gaps.device)[:, None]
         between = (levels.T[:, :-1] < levels).float() - (levels.T[:, :-1] < _MIDDLE).float()
         return self.centre[..., None, :] + self.spread[..., None, :] * (between @ gaps)
@@ -92,7 +97,7 @@ class Quantiles(Head):
     def losses(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         quantiles = self.quantiles()
         errors = labels[..., None, :] - quantiles
-        levels = errors.new_tensor(QUANTILE_LEVELS)[:, None]
+        levels = constant(QUANTILE_LEVELS, errors)[:, None]
         pinball = 2 * (errors * (levels - (errors < 0).float())).mean(-2)
         # Over the forecast's own width, so that a regular series counts as much as a noisy one.
         # The weight does not depend on the label, so the best quantiles are still the true ones.

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tsloom.models.constants import constant
 from tsloom.models.multiples import multiples
 
 _DOUBT = (2.0, 4.0, 8.0)  # pairs of values that a band's similarity is shrunk by
@@ -57,7 +58,7 @@ def _evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
         min=0
     )
     newer = energy.gather(-1, newest_of_pairs[:, None].expand_as(energy))
-    doubt = 2 * total / count * signals.new_tensor(_DOUBT)[:, None] + 1e-6
+    doubt = 2 * total / count * constant(_DOUBT, signals)[:, None] + 1e-6
     both = newer.sub_(F.pad(energy[..., :-1], (1, 0))).add_(total + doubt)
     similarity = products.div(both).mul_(2).clamp_(-1, 1)
 

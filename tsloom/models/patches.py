@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tsloom.models.config import ModelConfig
+from tsloom.models.constants import constant
 from tsloom.models.lag_attention import LagAttention
 from tsloom.models.lag_evidence import lag_evidence
 from tsloom.models.lookback import Lookback
@@ -58,7 +59,7 @@ def _guides(back: Lookback, ahead: Tensor, shifts: list[Tensor]) -> Tensor:
     )
     recent_means = torch.stack([_average(known, back.observed, span) for span in (4, 16)], dim=-1)
     levels = torch.cat([*shifts, recent_means, back.mean, *_extremes(known)], dim=-1)
-    spans = (back.length - 1).clamp(min=1).minimum(steps.new_tensor(SLOPE_SPANS))
+    spans = (back.length - 1).clamp(min=1).minimum(constant(SLOPE_SPANS, steps))
     slopes = -back.levels.gather(-1, spans.long()) / spans
     ramps = slopes[..., None] * torch.minimum(steps, 2 * spans[..., None].sqrt() * steps.sqrt())
     blur = torch.exp(-((steps[:, None] - steps) / 4).square())

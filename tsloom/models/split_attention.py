@@ -6,6 +6,22 @@ from torch.nn import functional as F
 
 from tsloom.models.attention import Layout, Projections
 
+_FEW_VARIATES = 8
+
+
+def _across(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Attention over the variates of each step. All are [series, variate, time, head, size]."""
+    if key.shape[1] == 1:
+        return value
+    if key.shape[1] <= _FEW_VARIATES:  # a fused kernel spends its time starting each tiny product
+        scores = (query[:, :, None] * key[:, None]).sum(-1, keepdim=True) * key.shape[-1] ** -0.5
+        return (scores.softmax(2) * value[:, None]).sum(2).to(value.dtype)
+    # [series, time x head, variate, size]
+    mixed = F.scaled_dot_product_attention(
+        *(part.flatten(2, 3).transpose(1, 2) for part in (query, key, value))
+    )
+    return mixed.transpose(1, 2).unflatten(2, query.shape[2:4])
+
 
 class SplitAttention(Projections):
     """Some heads look across the variates of one step, and the rest along a variate."""
@@ -27,10 +43,7 @@ class SplitAttention(Projections):
         )
         along = F.scaled_dot_product_attention(query, key, value, is_causal=layout.causal)
         along = along.transpose(1, 2).unflatten(0, (series, asking))
-        across = F.scaled_dot_product_attention(
-            *(part.flatten(2, 3).transpose(1, 2) for part in (step_query, step_key, step_value))
-        )  # [series, time x head, variate, head_size]
-        across = across.transpose(1, 2).unflatten(2, (layout.steps, -1))
+        across = _across(step_query, step_key, step_value)
         return self.output(torch.cat([along, across], dim=3).flatten(3).flatten(1, 2))
 
     def _show(self, query: Tensor, key: Tensor, layout: Layout) -> None:

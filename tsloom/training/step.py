@@ -92,10 +92,11 @@ class Stepper:
     @torch.no_grad()
     def mean_loss(self, shares: Iterable[Share]) -> float:
         self.network.eval()
-        losses = [
-            torch.stack([self._loss(values, share).mse for values in self._passes(share)]).sum()
-            for share in shares
-        ]
+        with torch.compiler.set_stance("force_eager"):  # too short to repay compiling
+            losses = [
+                torch.stack([self._loss(values, share).mse for values in self._passes(share)]).sum()
+                for share in shares
+            ]
         self.network.train()
         loss = torch.stack(losses).mean()
         if self.workers > 1:
