@@ -1,22 +1,24 @@
 """Time and memory as the data grows. docs/scale.md has the figures. Needs Linux, and 6 GB of disk.
 
-python benchmarks/scale.py [--small]
+python benchmarks/scale.py [generate] [train] [plan] [start] [--scratch DIR] [--small]
 """
 
 import argparse
 import json
 import os
+import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 import scale_training
 
@@ -32,39 +34,39 @@ TSLOOM = (sys.executable, "-m", "tsloom_pipeline")
 STAGE = "generate-train"
 USUAL, SHORT = 65, scale_training.CONTEXT + 1  # series' lengths
 
+Figures = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class Sizes:
     generated: tuple[tuple[int, int], ...]  # (length, series); the last is trained on
     shards: int
     late_step: int
-    whole_pipeline: bool  # whether the cached run is `smoke`, or only the last generation
+    cached: tuple[str, ...]  # the run that is repeated
 
 
 FULL = Sizes(
     ((USUAL, 250_000), (USUAL, 10**6), (SHORT, 10**6), (SHORT, 4 * 10**6), (SHORT, 10**7)),
     shards=100_000,
     late_step=2000,
-    whole_pipeline=True,
+    cached=("smoke", "train.workers=1"),
 )
-SMALL = Sizes(((SHORT, 200_000),), shards=5000, late_step=100, whole_pipeline=False)
+SMALL = Sizes(((SHORT, 200_000),), shards=5000, late_step=100, cached=("smoke", "--only", STAGE))
 
 
-def generate_command(lake: Path, length: int, series: int) -> list[str]:
-    settings = (f"data.series={series}", f"train.context={length - 1}")
-    return ["run", "quickstart", *settings, "--only", STAGE, "--lake", str(lake), "--json"]
-
-
-def generation(lake: Path, length: int, series: int) -> tuple[dict[str, float], Path]:
-    """One run's figures, and the folder of its shards."""
+def generation(lake: Path, length: int, series: int) -> tuple[Figures, Path]:
+    """One run's figures, and the folder of its shards. A peak is that of a single process."""
     peaks = dict.fromkeys(("driver_mb", "worker_mb", "ray_mb"), 0.0)
-    command = [*TSLOOM, *generate_command(lake, length, series)]
+    worked: dict[int, float] = {}  # core-seconds, by worker
+    settings = (f"data.series={series}", f"train.context={length - 1}", "--only", STAGE)
+    command = [*TSLOOM, "run", "quickstart", *settings, "--lake", str(lake), "--json"]
     with psutil.Popen(command, stdout=subprocess.PIPE) as driver:
         while driver.poll() is None:
             with suppress(psutil.Error):  # one has just ended
                 for process in (driver, *driver.children(recursive=True)):
-                    role = "worker_mb" if process.name().startswith("ray::") else "ray_mb"
-                    role = "driver_mb" if process is driver else role
+                    role = "driver_mb" if process is driver else "ray_mb"
+                    if process.name().startswith(("ray::IDLE", "ray::_write")):
+                        role, worked[process.pid] = "worker_mb", sum(process.cpu_times()[:2])
                     peaks[role] = max(peaks[role], scale_training.peak_mb(process.pid))
             time.sleep(0.2)
         if driver.returncode:
@@ -72,23 +74,45 @@ def generation(lake: Path, length: int, series: int) -> tuple[dict[str, float], 
         (stage,) = json.load(driver.stdout)["stages"]
     shards = [file for file in Manifest.read(Location.of(stage["path"])).files if file.rows]
     sizes = {"shards": len(shards), "disk_mb": sum(shard.size for shard in shards) / 1e6}
-    figures = {"length": length, "series": series, "seconds": stage["seconds"]}
-    return figures | sizes | peaks, Path(stage["path"])
+    times = {"seconds": stage["seconds"], "worker_cpu": sum(worked.values())}
+    return {"length": length, "series": series} | sizes | times | peaks, Path(stage["path"])
 
 
-def seconds(*arguments: str, repeats: int = 3) -> float:
-    """Of a whole command, from the start of Python: the median."""
+def timed(name: str, *arguments: str, repeats: int = 5) -> Figures:
+    """A whole command, from the start of Python: the medians of its wall and CPU seconds."""
+
+    def clocks() -> np.ndarray:
+        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return np.array([time.perf_counter(), used.ru_utime + used.ru_stime])
+
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clocks()
         subprocess.run([*TSLOOM, *arguments], stdout=subprocess.DEVNULL, check=True)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+        times.append(clocks() - began)
+    wall, cpu = np.median(times, axis=0).tolist()
+    return {f"{name}_seconds": wall, f"{name}_cpu": cpu}
 
 
-def planning(lake: Path, shards: int) -> dict[str, float]:
+def generating(scratch: Path, sizes: Sizes) -> Figures:
+    runs = []
+    for length, series in sizes.generated:
+        shutil.rmtree(scratch / "lake" / "generate", ignore_errors=True)
+        runs.append(generation(scratch / "lake", length, series)[0])
+        print(json.dumps(runs[-1]), file=sys.stderr)
+    return {"generation": runs}
+
+
+def training(scratch: Path, sizes: Sizes) -> Figures:
+    _, data = generation(scratch / "lake", *sizes.generated[-1])  # cached, after `generate`
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        return scale_training.measure(data, Path(folder), sizes.late_step)
+
+
+def planning(scratch: Path, sizes: Sizes) -> Figures:
     """Only the first shard holds series. Planning lists the others and never opens them."""
-    rows = 32_768
+    lake, shards, rows = scratch / "listed", sizes.shards, 32_768
+    shutil.rmtree(lake, ignore_errors=True)
     setting = f"data.series={shards * rows}"
     stages: list[Any] = list(build_stages(load_config("quickstart", [setting])))
     stage = next(stage for stage in stages if stage.name == STAGE)
@@ -108,41 +132,34 @@ def planning(lake: Path, shards: int) -> dict[str, float]:
         "open_seconds": time.perf_counter() - began,
         "manifest_shards": shards,
         "manifest_mb": Path(folder.path, MANIFEST).stat().st_size / 1e6,
-        "plan_seconds": seconds(*plan),
-        "plan_changed_seconds": seconds(*plan, "seed=1"),
+        **timed("plan", *plan, repeats=3),
+        **timed("plan_changed", *plan, "seed=1", repeats=3),
     }
 
 
-def measure(scratch: Path, sizes: Sizes) -> dict[str, Any]:
-    lake, runs = scratch / "lake", []
-    cached = generate_command(lake, *sizes.generated[-1])
-    if sizes.whole_pipeline:
-        cached = ["run", "smoke", "train.workers=1", "--lake", str(scratch / "smoke")]
-        seconds(*cached, repeats=1)
-    for length, series in sizes.generated:
-        shutil.rmtree(lake / "generate", ignore_errors=True)
-        figures, data = generation(lake, length, series)
-        print(json.dumps(figures), file=sys.stderr)
-        runs.append(figures)
-    return {
-        "generation": runs,
-        **scale_training.measure(data, scratch, sizes.late_step),
-        **planning(scratch / "listed", sizes.shards),
-        "help_seconds": seconds("--help"),
-        "cached_run_seconds": seconds(*cached),
-    }
+def starting(scratch: Path, sizes: Sizes) -> Figures:
+    run = ("run", *sizes.cached, "--lake", str(scratch / "cached"))
+    timed("first_run", *run, repeats=1)
+    return timed("help", "--help") | timed("cached_run", *run)
 
 
-def show(figures: dict[str, Any]) -> None:
+PARTS: dict[str, Callable[[Path, Sizes], Figures]] = {
+    "generate": generating,
+    "train": training,
+    "plan": planning,
+    "start": starting,
+}
+
+
+def show(figures: Figures) -> None:
     def text(value: float | None) -> str:
         if value is None:
             return "unknown"
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
-    runs = figures["generation"]
-    for row in (runs[0], *(map(text, run.values()) for run in runs)):
+    runs = figures.get("generation", [])
+    for row in (*runs[:1], *(map(text, run.values()) for run in runs)):
         print("".join(f"{cell:>12}" for cell in row))
-    print()
     for name, value in figures.items():
         if name != "generation":
             print(f"{name:<26}{text(value):>10}")
@@ -151,11 +168,19 @@ def show(figures: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--scratch", type=Path, help="keep the lakes here, for a quicker rerun")
     parser.add_argument("--small", action="store_true", help="only check that this script works")
-    sizes = SMALL if parser.parse_args().small else FULL
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {unknown.pop()}: choose from {', '.join(PARTS)}")
     os.environ.pop("MLFLOW_TRACKING_URI", None)  # these runs belong in no shared store
-    with tempfile.TemporaryDirectory(prefix="tsloom-scale-") as scratch:
-        show(measure(Path(scratch), sizes))
+    figures: Figures = {}
+    with tempfile.TemporaryDirectory(prefix="tsloom-scale-") as temporary:
+        scratch = Path(arguments.scratch or temporary).resolve()
+        for part in arguments.parts or PARTS:
+            figures |= PARTS[part](scratch, SMALL if arguments.small else FULL)
+    show(figures)
 
 
 if __name__ == "__main__":

@@ -3,9 +3,11 @@
 The worker is the library's loop in a process of its own, as in a Ray task. The cap is on its peak
 resident memory, torch's libraries included: a watchdog kills a worker that passes it, which fails
 the benchmark. The network is tiny, so that it asks for series as fast as a CPU can train on them.
+Each worker starts with the shards dropped from the page cache, so it reads them from the disk.
 """
 
 import multiprocessing
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -48,7 +50,7 @@ def measure(data: Path, scratch: Path, late: int) -> dict[str, float | None]:
         assert Progress.read(folder).step > step
         peaks.append(peak)
         resumes.append(seconds)
-    sweep_peak, sweep_seconds = _capped(_sweep, (data,), done=lambda: False)
+    sweep_peak, sweep_seconds = _capped(_sweep, data, done=lambda: False)
     size = sum(Location.of(data).file_sizes().values()) / 1e6
     return {
         "cap_mb": CAP_MB,
@@ -85,15 +87,16 @@ def _train_past(
         seen = written
         return Progress.read(folder).step > step
 
-    return _capped(_train, (data, folder, execution), done)
+    return _capped(_train, data, folder, execution, done=done)
 
 
 def _capped(
-    work: Callable[..., None], arguments: tuple[Any, ...], done: Callable[[], bool]
+    work: Callable[..., None], data: Path, *arguments: Any, done: Callable[[], bool]
 ) -> tuple[float, float]:
     """Peak MB, and the seconds from the end of its imports until it is done or ends."""
+    _forget(data)
     began = _SPAWN.RawValue("d")
-    worker = _SPAWN.Process(target=work, args=(began, *arguments))
+    worker = _SPAWN.Process(target=work, args=(began, data, *arguments))
     worker.start()
     peak = 0.0
     try:
@@ -107,6 +110,12 @@ def _capped(
     finally:
         worker.kill()
         worker.join()
+
+
+def _forget(data: Path) -> None:
+    for shard in data.iterdir():
+        with shard.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _train(began: Any, data: Path, folder: Location, execution: Execution) -> None:
