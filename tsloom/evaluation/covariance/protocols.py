@@ -25,7 +25,7 @@ def online_forecasts(
     online: Online,
     leaks: bool = False,
 ) -> np.ndarray:
-    """[variate, origin]: of the row a horizon after each from `start` on, in values [variate, time].
+    """[variate, origin]: of the row a horizon after each of values [variate, time] from `start`.
 
     With `leaks`, each forecast's label is learned from at once, as the authors do.
     """

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tsloom.checks import check_between, check_choice
+from tsloom.checks import check_between, check_choice, check_positive
 
 
 @dataclass(frozen=True)
@@ -10,8 +10,9 @@ class Online:
     # forgetting: a new row weighs `forgetting`. stationary: all weigh the same. frozen: as trained.
     covariance: str = "forgetting"
     forgetting: float = 0.01
-    optimizer: str = "adam"  # or sgd
-    learning_rate: float = 1e-3  # 0 freezes the weights
+    optimizer: str = "sgd"  # or adam
+    learning_rate: float = 3e-3  # 0 freezes the weights
+    clip: float = 1.0  # the longest gradient, so that one wild row cannot wreck the weights
 
     def check(self, section: str) -> None:
         kinds = ["forgetting", "stationary", "frozen"]
@@ -19,3 +20,4 @@ class Online:
         check_between(f"{section}.forgetting", self.forgetting, 0, 1)
         check_choice(f"{section}.optimizer", self.optimizer, ["adam", "sgd"])
         check_between(f"{section}.learning_rate", self.learning_rate, 0, 10)
+        check_positive(f"{section}.clip", self.clip)

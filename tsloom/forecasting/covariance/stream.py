@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import json
+import math
 import os
 from dataclasses import asdict
 from typing import Self
@@ -193,8 +194,13 @@ class CovarianceStream:
             return
         error = np.where(np.isnan(labels), 0, forecast.detach().numpy() - labels)
         forecast.backward(torch.from_numpy((2 / error.size * error).astype(np.float32)))
+        parameters = self._optimizer.param_groups[0]["params"]
+        gradients = [parameter.grad.numpy() for parameter in parameters]  # views: torch is slower
+        norm = math.sqrt(sum(np.square(one, dtype=float).sum() for one in gradients))
+        for gradient in gradients if norm > self.online.clip else ():
+            gradient *= self.online.clip / norm
         self._optimizer.step()
-        for parameter in self._optimizer.param_groups[0]["params"]:
+        for parameter in parameters:
             parameter.grad = None
 
     def _raw(self, forecast: Tensor) -> np.ndarray:
