@@ -1,6 +1,7 @@
 """Files and folders on any file system that pyarrow knows."""
 
 import errno
+import io
 import json
 import os
 import uuid
@@ -156,7 +157,12 @@ class Location:
         return stored
 
     def write_json(self, content: Any) -> None:
-        self.write_bytes(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+        # Piece by piece: `dumps` would hold all the pieces, at six times the size of their text.
+        encoded = io.BytesIO()
+        for piece in json.JSONEncoder(indent=1, allow_nan=False).iterencode(content):
+            encoded.write(piece.encode())
+        encoded.write(b"\n")
+        self.write_bytes(encoded.getvalue())
 
     def remove(self) -> None:
         kind = self.filesystem.get_file_info(self.path).type
