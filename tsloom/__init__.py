@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from tsloom.applied.finetuning import finetune
     from tsloom.applied.forecasts import forecast
     from tsloom.errors import InputError
+    from tsloom.forecasting.covariance.online import Online
+    from tsloom.forecasting.covariance.stream import CovarianceStream
     from tsloom.forecasting.interface import Forecast, Forecaster
     from tsloom.forecasting.neural import load
     from tsloom.forecasting.read_options import ReadOptions
@@ -19,11 +21,13 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Certificate",
+    "CovarianceStream",
     "Draws",
     "Family",
     "Forecast",
     "Forecaster",
     "InputError",
+    "Online",
     "ReadOptions",
     "backtest",
     "dobrushin",
@@ -35,11 +39,13 @@ __all__ = [
 # Resolved on first use, so that importing tsloom does not import torch.
 _HOMES = {
     "Certificate": "tsloom.series.certificates",
+    "CovarianceStream": "tsloom.forecasting.covariance.stream",
     "Draws": "tsloom.series.family",
     "Family": "tsloom.series.family",
     "Forecast": "tsloom.forecasting.interface",
     "Forecaster": "tsloom.forecasting.interface",
     "InputError": "tsloom.errors",
+    "Online": "tsloom.forecasting.covariance.online",
     "ReadOptions": "tsloom.forecasting.read_options",
     "backtest": "tsloom.applied.backtests",
     "dobrushin": "tsloom.series.certificates",

@@ -26,7 +26,7 @@ def _forecasts(experiment: str, config: Config, model: Pretrain) -> list[Stage[A
         return []
     table, online = TableSource.of(config.table, config.data_dir), part_of(config.streaming, Online)
     spec = StreamingSpec(experiment, table.spec.name, config.model.horizon, online, config.seed)
-    inputs = {"model": model, "table": table.whole()}
+    inputs: dict[str, Stage[Any]] = {"model": model, "table": table.whole()}
     return [EvaluateStreaming(f"evaluate-{experiment}", spec, inputs)]
 
 

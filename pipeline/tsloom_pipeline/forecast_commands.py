@@ -36,6 +36,7 @@ StoreLake = Annotated[
     ),
 ]
 _MODEL = "A folder, or an MLflow URI such as models:/tsloom@champion. Default: the bundled model."
+_ANY_MODEL = f"{_MODEL} With stvnn, a covariance network is trained on the file."
 OneModel = Annotated[str | None, typer.Option("--model", metavar="M", help=_MODEL)]
 
 
@@ -52,7 +53,7 @@ def forecast(
     target: Targets = None,
     covariate: Covariates = None,
     alone: Alone = False,
-    model: OneModel = None,
+    model: Annotated[str | None, typer.Option(metavar="M", help=_ANY_MODEL)] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help=".csv, .tsv, .parquet or .json. Default: CSV on stdout."),
@@ -90,7 +91,7 @@ def backtest(
     covariate: Covariates = None,
     alone: Alone = False,
     model: Annotated[
-        list[str] | None, typer.Option(metavar="M", help=f"{_MODEL} Repeat to compare several.")
+        list[str] | None, typer.Option(metavar="M", help=f"{_ANY_MODEL} Repeat to compare several.")
     ] = None,
     origins: Annotated[int, typer.Option(metavar="N", help="Forecasts of each series.")] = 10,
     season: Annotated[

@@ -9,17 +9,21 @@ import polars as pl
 
 from tsloom.applied.inputs import (
     LONGEST_HISTORY,
+    SELF_TRAINED,
     Model,
     Names,
     Target,
     Warn,
     check_horizon,
     find_targets,
+    is_self_trained,
     like,
     python_warning,
     resolved,
 )
+from tsloom.applied.joint_origins import joint_forecast
 from tsloom.applied.origins import FEWEST_VALUES, Errors, Windows, default_horizon
+from tsloom.applied.streamed import SelfTrained
 from tsloom.checks import check_between
 from tsloom.errors import InputError
 from tsloom.evaluation.names import MEAN, NETWORK, PERSISTENCE, SEASONAL_NAIVE, autoregression
@@ -69,7 +73,8 @@ def backtest(
     reading: ReadOptions = WORK_IT_OUT,
 ) -> Backtest:
     """Rank a model, or several by name, against the baselines and any installed peer."""
-    models = model if isinstance(model, Mapping) else {NETWORK: model}
+    name = SELF_TRAINED if is_self_trained(model) else NETWORK
+    models = model if isinstance(model, Mapping) else {name: model}
     table, plan = read_regular(data, reading), Plan(horizon, origins, season, context)
     targets = find_targets(table, target, covariates, python_warning)
     result = backtest_targets(table, targets, models, plan, peers, python_warning)
@@ -104,7 +109,10 @@ def backtest_targets(
     errors = {}
     for name, model in (ours | (_peers(ours, warn) if peers else {})).items():
         started(name)
-        errors[name] = windows.errors(model)
+        if isinstance(model, SelfTrained):
+            errors[name] = windows.scored(joint_forecast(model, windows, plan.context).quantiles)
+        else:
+            errors[name] = windows.errors(model)
     errors |= {name: windows.errors(one, with_covariates=False) for name, one in baselines.items()}
 
     naive = min((name for name in NAIVE if name in errors), key=lambda n: errors[n].mase.mean())

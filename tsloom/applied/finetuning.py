@@ -110,7 +110,7 @@ def finetune_table(
     check_positive("--learning-rate", tuning.learning_rate)
     out, given = Location.of(out), resolved(model)
     if not isinstance(given, NeuralForecaster | PatchForecaster):
-        raise InputError("Only tsloom's own networks can be finetuned.")
+        raise InputError("Only tsloom's own MOIRAI networks can be finetuned.")
     if out.exists() and ((out.is_local and Path(out.path).is_file()) or out.children()):
         raise InputError(f"--out {out} is not empty, and would be overwritten. Name a new folder.")
     targets, start = (

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ LONGEST_HORIZON = 100_000
 MOST_ROWS = 20_000_000  # of one forecast: series times steps
 LONGEST_HISTORY = 2048  # steps; no model here reads more
 MLFLOW_SCHEMES = ("models:/", "runs:/", "mlflow-artifacts:/")
+SELF_TRAINED = "stvnn"
 _VALUES_PER_CALL = 2**22
 
 Model = Forecaster | str | os.PathLike[str] | Location | None  # None: the bundled one
@@ -53,11 +55,20 @@ def python_warning(message: str) -> None:
     warnings.warn(message, stacklevel=2)
 
 
+def is_self_trained(model: object) -> bool:
+    """A model's folder of that name comes first."""
+    return model == SELF_TRAINED and not Path(SELF_TRAINED, "config.json").exists()
+
+
 def resolved(model: Model) -> Forecaster:
     if isinstance(model, Forecaster):
         return model
     if isinstance(model, str) and (peer := peer_name(model)):
         return Chronos(peer)
+    if is_self_trained(model):
+        from tsloom.applied.streamed import SelfTrained
+
+        return SelfTrained()
     if str(model).startswith(MLFLOW_SCHEMES):
         raise InputError(f"Pass tsloom_pipeline.model_sources.open_model({model!r}) as the model.")
     from tsloom.forecasting.neural import load
@@ -118,12 +129,17 @@ def predict_all(model: Forecaster, histories: Sequence[np.ndarray], horizon: int
     for places, values in _padded(histories):
         with np.errstate(over="ignore"):
             forecast = model.predict(values, horizon)
-        target, largest = values[:, 0], np.finfo(float).max
-        is_amount = (target == 0).any(axis=1) | ~(target % 1 > 0).any(axis=1)
-        floor = np.where(is_amount & ~(target < 0).any(axis=1), 0, -largest)[:, None]
-        mean[places] = forecast.mean.clip(floor, largest)
-        quantiles[places] = forecast.quantiles.clip(floor[..., None], largest)
+        mean[places] = floored(forecast.mean, values[:, 0])
+        quantiles[places] = floored(forecast.quantiles, values[:, 0])
     return Forecast(mean, quantiles)
+
+
+def floored(forecasts: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """Forecasts [series, ...], kept at 0 or above where past [series, time] counts something."""
+    largest = np.finfo(float).max
+    is_amount = (past == 0).any(axis=1) | ~(past % 1 > 0).any(axis=1)
+    floor = np.where(is_amount & ~(past < 0).any(axis=1), 0, -largest)
+    return forecasts.T.clip(floor, largest).T
 
 
 def _padded(histories: Sequence[np.ndarray]) -> Iterator[tuple[list[int], np.ndarray]]:

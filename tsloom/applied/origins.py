@@ -32,6 +32,8 @@ class Windows:
     scale: np.ndarray  # [window]: the mean absolute change over a season, in its history
     series: np.ndarray  # [window]
     origin: np.ndarray  # [window]: 0 for a series' last
+    ends: np.ndarray  # [window]: the step at which its truth starts
+    targets: Sequence[Target]  # what `series` counts
 
     @classmethod
     def of(
@@ -52,9 +54,10 @@ class Windows:
                 )
                 enough = np.count_nonzero(~np.isnan(history[0])) >= FEWEST_VALUES
                 if enough and not np.isnan(truth).all() and (scale := _scale(history[0], season)):
-                    found.append((history, truth, scale, number, origin))
-        histories, *columns = zip(*found, strict=True) if found else [()] * 5
-        return cls(list(histories), *map(np.array, columns))
+                    found.append((history, truth, scale, number, origin, end))
+        histories, *columns = zip(*found, strict=True) if found else [()] * 6
+        truths, scales, numbers, origins, steps = map(np.array, columns)
+        return cls(list(histories), truths, scales, numbers, origins, steps, targets)
 
     def __len__(self) -> int:
         return len(self.histories)
@@ -72,7 +75,10 @@ class Windows:
 
     def errors(self, model: Forecaster, with_covariates: bool = True) -> Errors:
         histories = self.histories if with_covariates else [one[:1] for one in self.histories]
-        quantiles = predict_all(model, histories, self.truth.shape[1]).quantiles
+        return self.scored(predict_all(model, histories, self.truth.shape[1]).quantiles)
+
+    def scored(self, quantiles: np.ndarray) -> Errors:
+        """quantiles: [window, horizon, level]"""
         scale, levels = self.scale[:, None, None], np.array(QUANTILE_LEVELS)
         misses = self.truth[..., None] / scale - quantiles / scale
         pinball = 2 * (misses * (levels - (misses < 0))).mean(axis=-1)

@@ -51,8 +51,7 @@ def _tests(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
 def _curves(panel: Axes, rows: pl.DataFrame, x: str, styles: dict[str, Style], mark: str) -> None:
     for own in rows.sort(x, maintain_order=True).partition_by("model"):
         colour, dash = styles[model := own["model"][0]]
-        style = {"color": colour, "linestyle": dash, "linewidth": 1.4, "markersize": 3.5}
-        panel.plot(own[x], own["value"], marker=mark, label=label(model), **style)
+        panel.plot(own[x], own["value"], mark + dash, color=colour, label=label(model), ms=3.5)
         if x == "n":
             band = own["low"].to_numpy(), own["high"].to_numpy()
             panel.fill_between(own[x], *band, color=colour, alpha=0.13, linewidth=0)

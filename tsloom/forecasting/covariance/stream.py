@@ -122,8 +122,8 @@ class CovarianceStream:
             "rows": self.rows,
             "samples": self.moments.count if self.moments else 0,
             "first_lesson": self._first_lesson,
-            "sha256": _digest(tensors),
         }
+        about["sha256"] = _digest(about, tensors)
         content = safetensors.torch.save(tensors, {"tsloom": json.dumps(about)})
         (Location.of(folder) / STATE).write_bytes(content)
 
@@ -146,7 +146,7 @@ class CovarianceStream:
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         about = json.loads(header["__metadata__"]["tsloom"])
         check_format(source, about.get("format_version"), FORMAT_VERSION)
-        if about["sha256"] != _digest(tensors):
+        if about.pop("sha256") != _digest(about, tensors):
             raise ValueError("it differs from its checksum")
         config = ModelConfig(**about["model"])
         config.check("model")
@@ -241,6 +241,6 @@ class CovarianceStream:
         return array
 
 
-def _digest(tensors: dict[str, Tensor]) -> str:
+def _digest(about: dict[str, object], tensors: dict[str, Tensor]) -> str:
     parts = (name.encode() + tensors[name].numpy().tobytes() for name in sorted(tensors))
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+    return hashlib.sha256(json.dumps(about).encode() + b"".join(parts)).hexdigest()
