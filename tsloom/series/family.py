@@ -77,7 +77,10 @@ def by_shape(
     """
     ends = np.array(list(ranges.values()))
     drawn = rng.integers(ends[:, 0], ends[:, 1], size=(count, len(ends)), endpoint=True)
-    for numbers, size in zip(*np.unique(drawn, axis=0, return_counts=True), strict=True):
+    # As one number each, in the same order: sorting whole rows is far slower.
+    codes, sizes = np.unique(np.ravel_multi_index(drawn.T, ends[:, 1] + 1), return_counts=True)
+    combinations = np.transpose(np.unravel_index(codes, ends[:, 1] + 1))
+    for numbers, size in zip(combinations, sizes, strict=True):
         shape = dict(zip(ranges, numbers.tolist(), strict=True))
         most = max(1, _NUMBERS_PER_GROUP // cost(shape))
         for start in range(0, size, most):
