@@ -15,6 +15,7 @@ from tsloom.models.constructed.network import ConstructedTransformer
 from tsloom.models.folders import StoredModel
 from tsloom.series.priors import PRIORS
 
+STREAM = {"history": 4, "horizon": 2, "variates": 3}
 UNIT_FREE = {
     "mean": Mean(),
     "median": Median(),
@@ -35,6 +36,10 @@ UNIT_FREE = {
         ConstructedTransformer(3, 2, 32, depth=10, intercept=True)
     ),
     "moirai": NeuralForecaster(StoredModel(random_network(history=2), 32)),
+    **{
+        name: as_forecaster(StoredModel(random_network(architecture=name, **STREAM), 4))
+        for name in ("stvnn", "stvnn_path")
+    },
     "masked_moirai": NeuralForecaster(StoredModel(random_network(objective="masked"), 32)),
 }
 FORECASTERS = UNIT_FREE | {
