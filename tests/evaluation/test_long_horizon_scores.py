@@ -118,7 +118,7 @@ def test_a_table_that_cannot_be_trained_on_is_refused_before_the_run(tmp_path, o
     def preflight(*more):
         return [
             stage.preflight()
-            for stage in build_stages(load_config("long_horizon", small + [*more]))
+            for stage in build_stages(load_config("long_horizon", [*small, *more]))
         ]
 
     assert not any(preflight())

@@ -108,7 +108,7 @@ class TestCuda(unittest.TestCase):
         ways = [{"compile": True}, {"micro_batches": 5}, {"recompute": True}]
         for name in ("joint", "split"):
             expected = gradient(stepper(MODELS[name]), batch())
-            for way in [*ways, {key: value for way in ways for key, value in way.items()}]:
+            for way in [*ways, ways[0] | ways[1] | ways[2]]:
                 with self.subTest(name, **way):
                     worker = stepper(MODELS[name], **way)
                     assert worker.warnings == []

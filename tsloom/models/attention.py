@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsloom.models.blocked_attention import blocked_attention
 from tsloom.models.config import ModelConfig
+from tsloom.models.kernels import attention as kernel
+from tsloom.models.kernels.linear import Linear
+from tsloom.models.kernels.norm import RMSNorm
 from tsloom.models.logits import Attention
-from tsloom.models.norm import RMSNorm
 
 NORM_EPS = 1e-5
 
@@ -23,7 +24,7 @@ class Layout:
     time_mask: Tensor | None  # [token, token], additive; None when no mask or `causal` is enough
     causal: bool
     steps: int = 0  # of each variate
-    turn: Tensor | None = None  # the rotation as reals [token, 1, head_size / 2, 2], for a compiler
+    turn: Tensor | None = None  # the rotation as reals [token, 1, head_size / 2, 2]
 
     @classmethod
     def of(cls, grid: Tensor, config: ModelConfig) -> "Layout":
@@ -56,10 +57,12 @@ def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
     return torch.polar(torch.ones_like(angle), angle)
 
 
-def _rotate(heads: Tensor, layout: Layout) -> Tensor:
-    """Turn interleaved pairs of heads [series, token, head, head_size] by their time's angle."""
+def _placed(heads: Tensor, norm: RMSNorm, layout: Layout) -> Tensor:
+    """Normalise heads [series, token, head, head_size], and turn each pair by its time's angle."""
     assert layout.turn is not None
-    pairs, tokens = heads.to(layout.turn.dtype).unflatten(-1, (-1, 2)), heads.shape[1]
+    if norm.is_fused(heads):
+        return norm.fused(heads, layout.turn)
+    pairs, tokens = norm(heads).to(layout.turn.dtype).unflatten(-1, (-1, 2)), heads.shape[1]
     if not torch.compiler.is_compiling():
         turned = torch.view_as_complex(pairs) * layout.rotation[:tokens]
         return torch.view_as_real(turned).flatten(-2)
@@ -74,10 +77,10 @@ class Projections(Attention):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads, self.head_size = heads, width // heads
-        self.query = nn.Linear(width, width, bias=False)
-        self.key = nn.Linear(width, width, bias=False)
-        self.value = nn.Linear(width, width, bias=False)
-        self.output = nn.Linear(width, width, bias=False)
+        self.query = Linear(width, width)
+        self.key = Linear(width, width)
+        self.value = Linear(width, width)
+        self.output = Linear(width, width)
         self.query_norm = RMSNorm(self.head_size, eps=NORM_EPS)
         self.key_norm = RMSNorm(self.head_size, eps=NORM_EPS)
 
@@ -88,9 +91,9 @@ class Projections(Attention):
         split = (self.heads, self.head_size)
         asking = slice(queries)
         value = self.value(tokens).unflatten(-1, split)
-        query = self.query_norm(self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype))
-        key = self.key_norm(self.key(tokens).unflatten(-1, split).to(tokens.dtype))
-        query, key = _rotate(query, layout), _rotate(key, layout)
+        query = self.query(tokens[:, asking]).unflatten(-1, split).to(tokens.dtype)
+        key = self.key(tokens).unflatten(-1, split).to(tokens.dtype)
+        query, key = _placed(query, self.query_norm, layout), _placed(key, self.key_norm, layout)
         if self.seen is not None:
             self._show(query, key, layout)
         return query, key, value
@@ -133,17 +136,19 @@ class AnyVariateAttention(Projections):
         query, key, value = self.project(tokens, layout, queries)
         asking, scale = slice(queries), self.head_size**-0.5
 
-        if self.variate_bias and layout.variate_code is not None:
-            # Softmax ignores a constant, so only same minus other matters. Two one-hot codes have
-            # a dot product of 1 within a variate and 0 across, which adds that gap with no matrix.
-            code = layout.variate_code[:, None].expand(*key.shape[:3], -1)
-            gap = (self.same_variate_bias - self.other_variate_bias)[:, None] / scale
-            query = torch.cat([query, code[:, asking] * gap], dim=-1)
-            key = torch.cat([key, code], dim=-1)
+        # Softmax ignores a constant, so only same minus other matters.
+        has_gap = self.variate_bias and layout.variate_code is not None
+        gap = self.same_variate_bias - self.other_variate_bias if has_gap else None
+        if kernel.applies(query):
+            mixed = kernel.attend(query, key, value, layout.steps, layout.causal, gap)
+            return self.output(mixed.flatten(2))
 
-        if layout.variate_code is not None and value.is_cpu and value.dtype == query.dtype:
-            grids = (part.unflatten(1, (-1, layout.steps)) for part in (query * scale, key, value))
-            return self.output(blocked_attention(*grids, layout.causal).flatten(3).flatten(1, 2))  # type: ignore[call-arg]
+        if gap is not None and layout.variate_code is not None:
+            # Two one-hot codes have a dot product of 1 within a variate and 0 across, which adds
+            # the gap with no matrix.
+            code = layout.variate_code[:, None].expand(*key.shape[:3], -1)
+            query = torch.cat([query, code[:, asking] * (gap[:, None] / scale)], dim=-1)
+            key = torch.cat([key, code], dim=-1)
 
         mask = layout.time_mask
         value = F.pad(value, (0, key.shape[-1] - self.head_size))  # the kernel wants equal sizes

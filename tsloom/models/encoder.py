@@ -7,7 +7,8 @@ from torch.utils.checkpoint import checkpoint
 
 from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout, Projections
 from tsloom.models.config import ModelConfig, gated_width
-from tsloom.models.norm import RMSNorm
+from tsloom.models.kernels.linear import Linear
+from tsloom.models.kernels.norm import RMSNorm
 from tsloom.models.relu_attention import ReluAttention
 from tsloom.models.split_attention import SplitAttention
 
@@ -16,9 +17,9 @@ class SwiGLU(nn.Module):
     def __init__(self, width: int, hidden: int | None = None) -> None:
         super().__init__()
         hidden = hidden or gated_width(width)
-        self.gate = nn.Linear(width, hidden, bias=False)
-        self.up = nn.Linear(width, hidden, bias=False)
-        self.down = nn.Linear(hidden, width, bias=False)
+        self.gate = Linear(width, hidden)
+        self.up = Linear(width, hidden)
+        self.down = Linear(hidden, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.down(F.silu(self.gate(tokens)) * self.up(tokens))

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tsloom.models.attention import Layout, Projections
+from tsloom.models.kernels import attention as kernel
 
 _FEW_VARIATES = 8
 
@@ -32,10 +33,16 @@ class SplitAttention(Projections):
 
     def forward(self, tokens: Tensor, layout: Layout, queries: int | None = None) -> Tensor:
         """tokens: [series, token, width]. Only the first `queries` tokens get an output."""
+        query, key, value = self.project(tokens, layout, queries)
+        if kernel.applies(query):
+            mixed = kernel.attend(
+                query, key, value, layout.steps, layout.causal, within=self.within
+            )
+            return self.output(mixed.flatten(2))
         # Each [series, variate, time, head, head_size].
         (query, step_query), (key, step_key), (value, step_value) = (
             part.unflatten(1, (-1, layout.steps)).split([self.within, self.heads - self.within], 3)
-            for part in self.project(tokens, layout, queries)
+            for part in (query, key, value)
         )
         series, asking = query.shape[:2]
         query, key, value = (  # [series x variate, head, time, head_size]

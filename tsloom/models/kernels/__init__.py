@@ -1,0 +1,1 @@
+"""What makes MOIRAI's training quick on a CPU. Each has a plain torch form, which forecasts use."""

@@ -1,0 +1,56 @@
+"""Compiling a kernel for this processor, once in each process that trains."""
+
+import ctypes
+import logging
+import os
+import shlex
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+_FLAGS = ("-O3", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC")
+
+log = logging.getLogger(__name__)
+
+
+def is_cpu_training(tensor: Tensor) -> bool:
+    if torch.compiler.is_compiling():
+        return False
+    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.is_grad_enabled()
+
+
+@cache
+def library(name: str, size: int) -> ctypes.CDLL | None:
+    """NAME.c for rows of `size`. None where there is no C compiler, or $CC is empty."""
+    if not (compiler := shlex.split(os.environ.get("CC", "cc"))):
+        return None
+    source = Path(__file__).with_name(f"{name}.c")
+    # Never stored: a home folder may be shared by nodes with other processors.
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            built = Path(folder, f"{name}.so")
+            command = [*compiler, *_FLAGS, "-fopenmp", f"-DSIZE={size}", source, "-o", built, "-lm"]
+            subprocess.run(command, check=True, capture_output=True)
+            return ctypes.CDLL(str(built))
+    except (OSError, subprocess.CalledProcessError) as error:
+        log.info("Training goes on without %s, more slowly: %s", source.name, error)
+        return None
+
+
+def call(name: str, size: int, function: str, *arguments: Tensor | float | None) -> None:
+    """A tensor goes as its address, an int as a long, and a float as a float."""
+
+    def plain(argument: Tensor | float | None) -> object:
+        if isinstance(argument, Tensor):
+            assert argument.is_contiguous()
+            assert argument.dtype == torch.float32
+            return ctypes.c_void_p(argument.data_ptr())
+        if isinstance(argument, int):
+            return ctypes.c_long(argument)
+        return None if argument is None else ctypes.c_float(argument)
+
+    getattr(library(name, size), function)(*map(plain, arguments))
