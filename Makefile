@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: install quickstart smoke test test-install test-operations lint format
+.PHONY: install quickstart smoke test test-install test-operations bench lint format
 
 install: .venv/.installed
 
@@ -23,6 +23,15 @@ test-install: install
 
 test-operations: install
 	$(BIN)/python -m pytest -m operations
+
+# uni2ts's own pins conflict with ours, so it goes into a folder of its own, without them.
+.venv/peers: .venv/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[chronos]'
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $@ uni2ts==2.0.0 einops jaxtyping wadler_lindig
+	touch $@
+
+bench: .venv/peers
+	@PYTHONPATH=.venv/peers OMP_NUM_THREADS=1 $(BIN)/python benchmarks/speed $(PARTS)
 
 lint: install
 	$(BIN)/ruff check .

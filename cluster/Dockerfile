@@ -3,9 +3,9 @@
 #   docker build -f cluster/Dockerfile -t tsloom:cuda --build-arg TORCH_BUILD=cu130 .
 FROM python:3.11-slim-bookworm
 
-# KubeRay's probes call wget. The VM launcher calls ssh and rsync.
+# KubeRay's probes call wget. The VM launcher calls ssh and rsync. Training compiles its kernels.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends openssh-client rsync tzdata wget \
+    && apt-get install -y --no-install-recommends g++ openssh-client rsync tzdata wget \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore

@@ -1,10 +1,9 @@
 """Our encoder beside uni2ts's: the same weights, the same function, forward and backward."""
 
-import time
-from collections.abc import Callable
 from functools import partial
 
 import torch
+from timing import Contender, timed
 from torch import Tensor, nn
 from uni2ts.module.norm import RMSNorm
 from uni2ts.module.position import BinaryAttentionBias, QueryKeyProjection, RotaryProjection
@@ -15,7 +14,8 @@ from tsloom.models.config import ModelConfig
 from tsloom.models.encoder import Encoder
 
 CONFIG = ModelConfig(width=64, layers=4, heads=4, objective="masked")  # both look both ways
-SERIES, VARIATES, STEPS = 8, 5, 100
+VARIATES, STEPS = 5, 100
+BATCH_SIZES = (2, 4, 8, 32)
 TOLERANCE = 1e-5
 
 _THEIR_NAMES = {
@@ -78,8 +78,8 @@ def _run(encoder: nn.Module, grid: Tensor) -> Tensor:
     return encoder(grid.flatten(1, 2), var_id=token // STEPS, time_id=token % STEPS)
 
 
-def _inputs() -> tuple[Tensor, Tensor]:
-    shape, seeded = (SERIES, VARIATES, STEPS, CONFIG.width), torch.Generator().manual_seed(1)
+def _inputs(series: int) -> tuple[Tensor, Tensor]:
+    shape, seeded = (series, VARIATES, STEPS, CONFIG.width), torch.Generator().manual_seed(1)
     grid, gradient = (torch.randn(shape, generator=seeded) for _ in range(2))
     return grid.requires_grad_(), gradient.flatten(1, 2)
 
@@ -88,7 +88,7 @@ def largest_differences(encoder: Encoder) -> tuple[float, float]:
     """Between the two outputs, and between their inputs' gradients over the largest of those."""
     found = []
     for one in (encoder, theirs(encoder)):
-        grid, gradient = _inputs()
+        grid, gradient = _inputs(4)
         (output := _run(one, grid)).backward(gradient)
         found.append((output.detach(), grid.grad))
     (output, gradient), (expected, expected_gradient) = found
@@ -96,14 +96,12 @@ def largest_differences(encoder: Encoder) -> tuple[float, float]:
     return (output - expected).abs().max().item(), relative.item()
 
 
-def contender(encoder: nn.Module) -> Callable[[], float]:
+def contender(encoder: nn.Module, series: int) -> Contender:
     """Tokens a second."""
-    grid, gradient = _inputs()
+    grid, gradient = _inputs(series)
 
-    def once() -> float:
+    def forward_and_backward() -> None:
         encoder.zero_grad()
-        start = time.perf_counter()
         _run(encoder, grid).backward(gradient)
-        return SERIES * VARIATES * STEPS / (time.perf_counter() - start)
 
-    return once
+    return timed(forward_and_backward, series * VARIATES * STEPS)

@@ -2,11 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from tsloom.models.attention import NORM_EPS, AnyVariateAttention, Layout, Projections
 from tsloom.models.config import ModelConfig, gated_width
+from tsloom.models.kernels.gate import gated
 from tsloom.models.kernels.linear import Linear
 from tsloom.models.kernels.norm import RMSNorm
 from tsloom.models.relu_attention import ReluAttention
@@ -22,7 +22,7 @@ class SwiGLU(nn.Module):
         self.down = Linear(hidden, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return self.down(F.silu(self.gate(tokens)) * self.up(tokens))
+        return self.down(gated(self.gate(tokens), self.up(tokens)))
 
 
 def _attention(config: ModelConfig) -> Projections:

@@ -28,5 +28,5 @@ def keep_freed_memory() -> None:
     """glibc hands large tensors back to the system, and each step then faults them in again."""
     with suppress(OSError, AttributeError):
         mallopt, trim_threshold, mmap_threshold = ctypes.CDLL("libc.so.6").mallopt, -1, -3
-        mallopt(trim_threshold, 2**29)
+        mallopt(trim_threshold, 2**31 - 1)
         mallopt(mmap_threshold, 2**25)

@@ -39,7 +39,7 @@ def _run(pattern: tuple[int, int, bool], query: Tensor, key: Tensor, *rest: Tens
     (steps, within, causal), (series, tokens, heads, size) = pattern, key.shape
     threads = torch.get_num_threads()
     # No less than attention.c lays out, whatever the vectors' width.
-    memory = torch.empty(threads, (tokens + 24) * (4 * (size + 16) + 48))
+    memory = torch.empty(threads, (tokens + 24) * (4 * (size + 16) + 16))
     shape = series, query.shape[1] // steps, tokens // steps, steps, heads, within, causal
     call("attention", size, "attend", *shape, threads, memory, memory.shape[1], query, key, *rest)
 

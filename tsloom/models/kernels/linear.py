@@ -1,4 +1,4 @@
-"""Matrix products through oneDNN. On AMD's processors, torch's default library leaves AVX-512 unused."""
+"""Matrix products through oneDNN. On AMD's processors, torch's default is half as quick."""
 
 from functools import cache
 from pathlib import Path

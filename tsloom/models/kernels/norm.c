@@ -1,9 +1,7 @@
 // RMSNorm over rows [series, token, head, SIZE]. Unless `turn` is null, each pair of a row is then
 // rotated by its token's cosine and sine in turn [token, SIZE / 2, 2].
 
-#include <math.h>
-
-#define FOR(i, n) for (long i = 0; i < (n); i++)
+#include "vectors.h"
 
 static inline float inverse_size(const float *row, float eps) {
   float sum = 0;

@@ -1,0 +1,86 @@
+"""Compute to skill: the core-seconds that a recipe takes to make its series and train on them."""
+
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import tsloom
+from tsloom.evaluation.scores import score
+from tsloom.evaluation.synthetic import Cell
+from tsloom.lake.dataset import Dataset
+from tsloom.lake.shards import write_shard
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.series.priors import PRIORS, Mixture
+from tsloom.series.streams import Stream
+from tsloom.training.config import Execution, Recipe
+from tsloom.training.loop import train
+
+TARGET, CONTEXT, PRIOR = 0.9, 64, PRIORS["strong"]
+TEST_SEED, TEST_SERIES = 12345, 2000  # in each cell
+BEST_MODEL = ModelConfig(
+    layers=3, history=4, attention="split", feed_forward=64, rotary_base=1000, output_scale=0.2
+)
+BEST_RECIPE = Recipe(batch_size=16, context=CONTEXT, learning_rate=0.012)
+# The paper's objective, architecture and optimiser, at a size that one core can train.
+MASKED_MODEL = ModelConfig(layers=3, objective="masked", specialise_heads=False)
+MASKED_RECIPE = replace(
+    BEST_RECIPE,
+    optimizer="adamw",
+    learning_rate=1e-3,
+    weight_decay=0.1,
+    warmup=0.5,
+    schedule="cosine",
+)
+_LADDER = (300, 400, 500, 650, 800, 1000, 1300, 1600, 2000)
+_QUIET = Execution(checkpoint_every=10**9, validate_every=10**9, log_every=10**9)
+
+
+class Trial(NamedTuple):
+    seconds: float
+    skill: float
+    steps: int
+
+
+def trial(model: ModelConfig, recipe: Recipe, seed: int, cells: list[Cell]) -> Trial:
+    with tempfile.TemporaryDirectory() as folder:
+        start, parts = time.process_time(), []
+        for split, series in (("train", recipe.steps * recipe.batch_size), ("validation", 16)):
+            lake = Location.of(folder) / split
+            stream = Stream(Mixture.of(PRIOR), CONTEXT + 1, seed, split)
+            parts.append(Dataset(lake, [write_shard(lake, stream, 0, series)]))
+        trained = train(folder, *parts, model, recipe, _QUIET, seed)
+        seconds = time.process_time() - start
+        forecasters = {"moirai": tsloom.load(trained.model)}
+    rows = score([cell.errors(forecasters, [CONTEXT]) for cell in cells])
+    (skill,) = (row.value for row in rows if (row.model, row.metric) == ("moirai", "skill"))
+    return Trial(seconds, skill, recipe.steps)
+
+
+@cache
+def grid(seed: int = TEST_SEED, series: int = TEST_SERIES) -> list[Cell]:
+    return [Cell(PRIOR, d, q, series, seed=seed) for d, q in PRIOR.shapes()]
+
+
+def best() -> Trial:
+    """The median of three seeds, at the first length whose median skill reaches the target.
+
+    Each length is a fresh training, since the schedule depends on it.
+    """
+    for steps in _LADDER:
+        recipe = replace(BEST_RECIPE, steps=steps)
+        trials = [trial(BEST_MODEL, recipe, seed, grid()) for seed in range(3)]
+        middle = Trial(*map(statistics.median, zip(*trials, strict=True)))
+        if middle.skill >= TARGET:
+            break
+    return middle
+
+
+def masked(seconds: float) -> Trial:
+    """As many steps as fit, by the pace of a short training."""
+    pace = trial(MASKED_MODEL, replace(MASKED_RECIPE, steps=400), 0, grid(series=10))
+    steps = round(pace.steps * seconds / pace.seconds)
+    return trial(MASKED_MODEL, replace(MASKED_RECIPE, steps=steps), 0, grid())

@@ -1,0 +1,139 @@
+"""The C kernels against torch's own operations in float64."""
+
+import shutil
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from support import random_network
+from tsloom.models.kernels import build
+from tsloom.models.kernels.attention import attend
+from tsloom.models.kernels.gate import gated
+from tsloom.models.kernels.linear import as_convolution
+from tsloom.models.kernels.norm import RMSNorm
+
+pytestmark = pytest.mark.skipif(not build.library("gate", 16), reason="needs a C compiler")
+
+
+def leaves(*shapes):
+    seeded = torch.Generator().manual_seed(0)
+    return [torch.randn(shape, generator=seeded, requires_grad=True) for shape in shapes]
+
+
+def with_gradients(function, inputs):
+    output = function(*inputs)
+    probe = torch.randn(output.shape, generator=torch.Generator().manual_seed(1))
+    return output, *torch.autograd.grad((output * probe).sum(), inputs, materialize_grads=True)
+
+
+def check(ours, plain, inputs, tolerance=3e-5):
+    expected = with_gradients(plain, [one.double() for one in inputs])
+    got = with_gradients(ours, inputs)
+    torch.testing.assert_close(got, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
+
+
+def check_attention(size, variates, asking, steps, causal, within):
+    token = torch.arange(variates * steps)
+    asked = token[: asking * steps, None]
+    same = asked // steps == token // steps
+    visible = (asked % steps >= token % steps) | (not causal)
+    if within:
+        along = torch.arange(3)[:, None, None] < within
+        visible = torch.where(along, visible & same, asked % steps == token % steps)
+
+    def plain(query, key, value, gaps):
+        logits = torch.einsum("sqhd,skhd->shqk", query, key) / size**0.5
+        logits = logits + gaps[:, None, None] * same * (not within)
+        weights = logits.masked_fill(~visible, -torch.inf).softmax(-1)
+        return torch.einsum("shqk,skhd->sqhd", weights, value)
+
+    def ours(query, key, value, gaps):
+        return attend(query, key, value, steps, causal, None if within else gaps, within)
+
+    shapes = [(2, count * steps, 3, size) for count in (asking, variates, variates)]
+    check(ours, plain, leaves(*shapes, 3))
+
+
+@pytest.fixture
+def compiler(monkeypatch):
+    def use(command):
+        monkeypatch.setenv("CC", command)
+        build.library.cache_clear()
+
+    yield use
+    build.library.cache_clear()
+
+
+@pytest.mark.parametrize("size", [4, 16, 36, 64])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 1, 97), (3, 1, 33), (3, 3, 50), (70, 70, 3)])
+@pytest.mark.parametrize("causal", [True, False])
+@pytest.mark.parametrize("within", [0, 2])
+def test_attention(size, shape, causal, within):
+    check_attention(size, *shape, causal, within)
+
+
+@pytest.mark.parametrize("flag", ["-mno-avx512f", "-mno-avx"])
+def test_attention_with_narrower_vectors(compiler, flag):
+    compiler(f"cc {flag}")
+    if not build.library("attention", 12):
+        pytest.skip("not an x86 processor")
+    for within in (0, 2):
+        check_attention(12, 3, 3, 50, True, within)
+
+
+def test_sharp_attention_picks_one_key_and_a_bad_number_is_not_hidden():
+    query, key, value = leaves(*[(1, 60, 1, 16)] * 3)
+    best = (query[0, :, 0] @ key[0, :, 0].T).argmax(-1)
+    torch.testing.assert_close(attend(1e6 * query, key, value, 60, False), value[:, best])
+    key.detach()[0, 7, 0, 0] = torch.nan
+    assert attend(query, key, value, 60, False).isnan().all()
+
+
+def test_the_norm_and_its_rotation():
+    norm, angle = RMSNorm(16, eps=1e-5), torch.arange(9.0)[:, None, None] / torch.arange(1, 9)
+    turn = torch.stack([angle.cos(), angle.sin()], -1)
+
+    def plain(rows, gain):
+        pairs = torch.view_as_complex(F.rms_norm(rows, [16], gain, 1e-5).unflatten(-1, (8, 2)))
+        return torch.view_as_real(pairs * (1j * angle[:7]).exp()).flatten(-2)
+
+    rows, gain = leaves((2, 7, 3, 16), 16)
+    norm.weight = torch.nn.Parameter(gain)
+    check(lambda rows, _: norm.fused(rows, turn), plain, [rows, norm.weight])
+    check(lambda x, _: norm(x), lambda x, g: F.rms_norm(x, [16], g, 1e-5), [rows, norm.weight])
+
+
+@pytest.mark.parametrize("size", [1, 200])
+def test_the_gate(size):
+    inputs = leaves((4, 24), (4, 24))
+    check(lambda a, b: gated(size * a, b), lambda a, b: F.silu(size * a) * b, inputs, 1e-4)
+
+
+def test_a_product_as_a_convolution():
+    check(as_convolution, F.linear, leaves((4, 12, 24), (40, 24)))
+
+
+def gradients(**settings):
+    network, (values,) = random_network(width=32, **settings), leaves((3, 4, 20))
+    network(values.detach()).mean.square().sum().backward()
+    return [one.grad for one in network.encoder.parameters()]
+
+
+@pytest.mark.parametrize("attention", ["joint", "split"])
+def test_the_threads_do_not_change_a_kernels_result(attention):
+    inputs, threads, found = leaves(*[(3, 80, 4, 16)] * 3, 4), torch.get_num_threads(), []
+    for count in (1, 3, threads):
+        torch.set_num_threads(count)
+        within = 3 * (attention == "split")
+        found.append(with_gradients(lambda *x, w=within: attend(*x[:3], 20, True, x[3], w), inputs))
+    torch.testing.assert_close(found[0], found[1], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("command", ["", "no-such-compiler", shutil.which("false")])
+@pytest.mark.parametrize("attention", ["joint", "split"])
+def test_without_a_compiler_the_gradients_are_the_same(compiler, command, attention):
+    expected = gradients(attention=attention)
+    compiler(command)
+    assert build.library("attention", 16) is None
+    torch.testing.assert_close(gradients(attention=attention), expected, atol=1e-3, rtol=1e-3)
