@@ -34,8 +34,12 @@ studies:
     models:
       stvnn_as_published:
         model.widths: [128, 64]
-        train: {context: 5, learning_rate: 1e-3}
+        train: &published {context: 5, learning_rate: 1e-3}
         streaming: {optimizer: adam, learning_rate: 1e-3, forgetting: 0.01, clip: 1000}
+      stvnn_with_online_sgd:  # which the paper uses on its synthetic streams
+        model.widths: [128, 64]
+        train: *published
+        streaming: {optimizer: sgd, learning_rate: 1e-3, forgetting: 0.01, clip: 1000}
 
   exchange_rate_authors:
     title: Exchange rates
