@@ -1,21 +1,30 @@
 """Compiling MOIRAI's layers, and recomputing their activations. Neither changes its weights."""
 
+import os
+
 import torch
 from torch import nn
 
 from tsloom.errors import InputError
 from tsloom.models.encoder import Encoder
+from tsloom.models.kernels.build import library
 
 _MOST_GRAPHS = 64  # two for each number of variates; further shapes run uncompiled
+_NO_KERNELS = (
+    "No C compiler with OpenMP works here, so training is slower. Install gcc, or name one in $CC. "
+    "An empty $CC stops this warning."
+)
 
 
 def accelerate(
     network: nn.Module, device: torch.device, compile: bool, recompute: bool
 ) -> list[str]:
     """Returns a warning for each wish that cannot be met."""
-    if not (compile or recompute):
-        return []
     encoder = next((part for part in network.modules() if isinstance(part, Encoder)), None)
+    if not (compile or recompute):
+        if encoder is None or device.type != "cpu" or os.environ.get("CC") == "":
+            return []
+        return [] if library("norm", encoder.config.width) else [_NO_KERNELS]
     if encoder is None:
         return ["train.compile and train.recompute are for MOIRAI, and change nothing here."]
     if encoder.config.penalty_weights:

@@ -11,9 +11,12 @@ from torch.autograd.function import once_differentiable
 
 from tsloom.models.kernels.build import call, is_cpu_training, library
 
+_LARGEST_HEAD = 256  # a block's rows are on the stack
+
 
 def applies(query: Tensor) -> bool:
-    return is_cpu_training(query) and library("attention", query.shape[-1]) is not None
+    size = query.shape[-1]
+    return is_cpu_training(query) and size <= _LARGEST_HEAD and bool(library("attention", size))
 
 
 def attend(

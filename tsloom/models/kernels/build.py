@@ -12,15 +12,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-_FLAGS = (
-    "-O3",
-    "-march=native",
-    "-mtune=generic",
-    "-ffp-contract=fast",
-    "-fno-math-errno",
-    "-shared",
-    "-fPIC",
-)
+_TARGET = ("-O3", "-march=native", "-mtune=generic", "-ffp-contract=fast", "-fno-math-errno")
+_FLAGS = (*_TARGET, "-fopenmp", "-shared", "-fPIC")
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +34,7 @@ def library(name: str, size: int) -> ctypes.CDLL | None:
     try:
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, f"{name}.so")
-            command = [*compiler, *_FLAGS, "-fopenmp", f"-DSIZE={size}", source, "-o", built, "-lm"]
+            command = [*compiler, *_FLAGS, f"-DSIZE={size}", source, "-o", built, "-lm"]
             subprocess.run(command, check=True, capture_output=True)
             return ctypes.CDLL(str(built))
     except (OSError, subprocess.CalledProcessError) as error:
