@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _FEW_LAGS = 4  # up to here, adding rows one by one is quicker than `sum`, and rounds the same
+_STEPS_PER_CALL = 6  # steps of all series at once that cost as much as a filter's start on one
 
 
 def has_radius_under(weights: np.ndarray, radius: float) -> np.ndarray:
@@ -31,7 +32,10 @@ def lagged_sum(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 
 def autoregress(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
     """x[t] = drive[t] + sum of weights[i] x[t - 1 - i], for drive [time, series], from rest."""
-    lags = weights.shape[1]
+    series, lags = weights.shape
+    # Of one series alone, numpy sums in another order, which stored series depend on.
+    if lags and 1 < series <= len(drive) // _STEPS_PER_CALL and drive.dtype == np.float64:
+        return _one_by_one(weights, drive)
     oldest_first = np.ascontiguousarray(weights.T[::-1])
     path = np.concatenate([np.zeros((lags, drive.shape[1])), drive])
     # A step's cost is mostly that of calling numpy, so its views and buffers are made once.
@@ -48,6 +52,14 @@ def autoregress(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
         else:
             now += terms.sum(axis=0)
     return path[lags:]
+
+
+def _one_by_one(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
+    """For a few long series. The filter adds the oldest term first too, so it rounds the same."""
+    from scipy.signal import lfilter  # slow to import
+
+    feedback, one = np.insert(-weights, 0, 1, axis=1), np.ones(1)
+    return np.stack([lfilter(one, *pair) for pair in zip(feedback, drive.T, strict=True)], axis=1)
 
 
 def last_steps(path: np.ndarray, length: int) -> np.ndarray:
