@@ -21,6 +21,8 @@ _LABELS = {
     "mse": "MSE",
     "excess_mse": "Excess MSE",
     "train_mse": "Train MSE",
+    "early_excess_mse": "Early excess MSE",
+    "late_excess_mse": "Late excess MSE",
     "relative_mse": "MSE over persistence's",
     "mse_ratio": "MSE ratio",
     "largest_miss": "Largest miss, as a factor",
