@@ -216,7 +216,7 @@ def _long_horizon(config: Config, model: Pretrain) -> list[Stage[Any]]:
         return []
     table = TableSource.of(config.table, config.data_dir)
     spec = LongHorizonSpec(table.spec.name, config.train.context, config.model.horizon, config.seed)
-    inputs = {"model": model, "table": table.whole()}
+    inputs: dict[str, Stage[Any]] = {"model": model, "table": table.whole()}
     return [EvaluateLongHorizon("evaluate-long_horizon", spec, inputs)]
 
 

@@ -11,7 +11,8 @@ from tsloom.evaluation.results import SCHEMA, networks_of
 
 _FIGURES = ("value", "low", "high", "count")
 _LABELS = [name for name in SCHEMA if name not in (*_FIGURES, "seed")]
-_SIGNED = ("excess_mse", "gap_closed", "nll", "skill")  # any other that no seed has below 0 cannot be
+# Any other metric that no seed has below 0 is taken to have 0 as its least value.
+_SIGNED = ("excess_mse", "gap_closed", "nll", "skill")
 _TEST = ["setting", "dataset", "context", "n", "length"]
 
 

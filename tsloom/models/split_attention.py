@@ -17,11 +17,10 @@ def _across(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     if key.shape[1] <= _FEW_VARIATES:  # a fused kernel spends its time starting each tiny product
         scores = (query[:, :, None] * key[:, None]).sum(-1, keepdim=True) * key.shape[-1] ** -0.5
         return (scores.softmax(2) * value[:, None]).sum(2).to(value.dtype)
+    shape = query.shape[2:4]
     # [series, time x head, variate, size]
-    mixed = F.scaled_dot_product_attention(
-        *(part.flatten(2, 3).transpose(1, 2) for part in (query, key, value))
-    )
-    return mixed.transpose(1, 2).unflatten(2, query.shape[2:4])
+    query, key, value = (part.flatten(2, 3).transpose(1, 2) for part in (query, key, value))
+    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).unflatten(2, shape)
 
 
 class SplitAttention(Projections):

@@ -18,9 +18,9 @@ def removal_chart(changes: np.ndarray, tokens: Sequence[str]) -> bytes:
         image = panel.imshow(own, cmap="PuOr_r", vmin=-reach, vmax=reach)
         figure.colorbar(image, label="Change in MSE", shrink=0.85, format="%.1e")
         shown = [token[:14] for token in tokens[: len(own)]]
-        style = {"fontsize": 8 if len(own) < 16 else 5, "parse_math": False}
-        panel.set_xticks(range(len(own)), shown, rotation=90, **style)
-        panel.set_yticks(range(len(own)), shown, **style)
+        size = 8 if len(own) < 16 else 5
+        panel.set_xticks(range(len(own)), shown, rotation=90, fontsize=size, parse_math=False)
+        panel.set_yticks(range(len(own)), shown, fontsize=size, parse_math=False)
         panel.set(title=f"The horizon's {point} step", xlabel="Key", ylabel="Query")
         panel.grid(False)
     return png(figure)

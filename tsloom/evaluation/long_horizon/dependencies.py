@@ -25,7 +25,7 @@ def sample(windows: np.ndarray) -> Tensor:
 @torch.inference_mode()
 def attention_scores(name: str, network: nn.Module, past: Tensor) -> Iterator[Score]:
     """`sparsity` is of the first layer, as in the paper, and `mean_logit` of all."""
-    sparsity, sizes = [], []
+    sparsity, sizes = [], list[Tensor]()
     for window in past.split(1):  # a wide table's maps are large
         with watching(network) as layers:
             network(window)

@@ -44,7 +44,7 @@ def window_errors(
             first = baseline.predict(past, min(table.season, truth.shape[-1])).mean
             paths[one] = first.take(range(truth.shape[-1]), 1, mode="wrap").reshape(truth.shape)
         missing = np.isnan(truth)
-        observed += np.count_nonzero(~missing)
+        observed += int(np.count_nonzero(~missing))
         for one, path in paths.items():
             error = np.where(missing, 0, np.abs(path - truth))
             sums[one][:, part] = (error**2).sum((1, 2)), error.sum((1, 2))

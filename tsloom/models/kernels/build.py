@@ -29,16 +29,16 @@ def library(name: str, size: int) -> ctypes.CDLL | None:
     """NAME.c for rows of `size`. None where there is no C compiler, or $CC is empty."""
     if not (compiler := shlex.split(os.environ.get("CC", "cc"))):
         return None
-    source = Path(__file__).with_name(f"{name}.c")
+    source = str(Path(__file__).with_name(f"{name}.c"))
     # Never stored: a home folder may be shared by nodes with other processors.
     try:
         with tempfile.TemporaryDirectory() as folder:
-            built = Path(folder, f"{name}.so")
+            built = f"{folder}/{name}.so"
             command = [*compiler, *_FLAGS, f"-DSIZE={size}", source, "-o", built, "-lm"]
             subprocess.run(command, check=True, capture_output=True)
-            return ctypes.CDLL(str(built))
+            return ctypes.CDLL(built)
     except (OSError, subprocess.CalledProcessError) as error:
-        log.info("Training goes on without %s, more slowly: %s", source.name, error)
+        log.info("Training goes on without %s, more slowly: %s", source, error)
         return None
 
 
