@@ -30,11 +30,12 @@ def _grids(rows: pl.DataFrame) -> list[Grid]:
     attention = rows.filter(pl.col("metric").is_in(_OF_ATTENTION))
     change = "Paired change in MSE from the column's model; the interval covers the seeds alone"
     ratio = "Paired MSE ratio to the column's model; the interval covers seeds and test rows"
+    mae = "MAE; over several seeds, a network's interval covers them alone"
     return [
         grid("MSE", rows.filter(metric="mse"), _test, "model"),
         grid(change, rows.filter(metric="mse_change"), _arm, "versus"),
         grid(ratio, rows.filter(metric="mse_ratio"), _arm, "versus"),
-        grid("MAE", rows.filter(metric="mae"), _test, "model"),
+        grid(mae, rows.filter(metric="mae"), _test, "model"),
         grid("Attention", attention, _arm, "metric"),
     ]
 
