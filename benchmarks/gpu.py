@@ -56,10 +56,11 @@ def measure(model: ModelConfig, recipe: Recipe, execution: Execution) -> dict[st
         torch.cuda.reset_peak_memory_stats()
         seconds = statistics.median(seconds_a_step(4) for _ in range(5))
     flops = 3 * SERIES * model.blueprint.flops(model, VARIATES, STEPS) / seconds
+    peak = peak_flops(stepper.device)
     return {
         "tokens/s": round(SERIES * VARIATES * STEPS / seconds),
         "TFLOP/s": round(flops / 1e12),
-        "MFU": round(flops / (peak_flops(stepper.device) or np.nan), 3),
+        **({"MFU": round(flops / peak, 3)} if peak else {}),
         "peak GB": round(torch.cuda.max_memory_allocated() / 1e9, 1),
         "first step, s": round(first, 1),
     }

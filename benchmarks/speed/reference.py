@@ -12,6 +12,7 @@ from uni2ts.module.transformer import TransformerEncoder
 from tsloom.models.acceleration import accelerate
 from tsloom.models.config import ModelConfig
 from tsloom.models.encoder import Encoder
+from tsloom.models.kernels.build import in_training
 
 CONFIG = ModelConfig(width=64, layers=4, heads=4, objective="masked")  # both look both ways
 VARIATES, STEPS = 5, 100
@@ -33,13 +34,13 @@ _THEIR_NAMES = {
 }
 
 
-def ours(compile: bool = False) -> Encoder:
+def ours() -> Encoder:
     """With every weight shaken, so that no gain is 1 and no bias 0."""
     torch.manual_seed(0)
     encoder = Encoder(CONFIG)
     for parameter in encoder.parameters():
         parameter.detach().add_(0.05 * torch.randn_like(parameter))
-    for warning in accelerate(encoder, torch.device("cpu"), compile, recompute=False):
+    for warning in accelerate(encoder, torch.device("cpu"), compile=False, recompute=False):
         print(warning)
     return encoder
 
@@ -73,7 +74,8 @@ def theirs(source: Encoder) -> TransformerEncoder:
 def _run(encoder: nn.Module, grid: Tensor) -> Tensor:
     """Every token's output, which our training would not need of the last layer."""
     if isinstance(encoder, Encoder):
-        return encoder(grid, outputs=VARIATES).flatten(1, 2)
+        with in_training():
+            return encoder(grid, outputs=VARIATES).flatten(1, 2)
     token = torch.arange(VARIATES * STEPS).expand(len(grid), -1)
     return encoder(grid.flatten(1, 2), var_id=token // STEPS, time_id=token % STEPS)
 

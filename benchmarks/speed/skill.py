@@ -1,8 +1,8 @@
 """Compute to skill: the core-seconds that a recipe takes to make its series and train on them."""
 
+import os
 import statistics
 import tempfile
-import time
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from tsloom.lake.dataset import Dataset
 from tsloom.lake.shards import write_shard
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
+from tsloom.models.kernels.build import library
 from tsloom.series.priors import PRIORS, Mixture
 from tsloom.series.streams import Stream
 from tsloom.training.config import Execution, Recipe
@@ -45,15 +46,20 @@ class Trial(NamedTuple):
     steps: int
 
 
+def _core_seconds() -> float:
+    return sum(os.times()[:4])  # with those of child processes
+
+
 def trial(model: ModelConfig, recipe: Recipe, seed: int, cells: list[Cell]) -> Trial:
     with tempfile.TemporaryDirectory() as folder:
-        start, parts = time.process_time(), []
+        library.cache_clear()  # so that each pays for compiling its kernels
+        start, parts = _core_seconds(), []
         for split, series in (("train", recipe.steps * recipe.batch_size), ("validation", 16)):
             lake = Location.of(folder) / split
             stream = Stream(Mixture.of(PRIOR), CONTEXT + 1, seed, split)
             parts.append(Dataset(lake, [write_shard(lake, stream, 0, series)]))
         trained = train(folder, *parts, model, recipe, _QUIET, seed)
-        seconds = time.process_time() - start
+        seconds = _core_seconds() - start
         forecasters = {"moirai": tsloom.load(trained.model)}
     rows = score([cell.errors(forecasters, [CONTEXT]) for cell in cells])
     (skill,) = (row.value for row in rows if (row.model, row.metric) == ("moirai", "skill"))

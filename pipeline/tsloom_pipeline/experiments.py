@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tsloom.errors import InputError
-from tsloom.models.blueprint import LONG_HORIZON
+from tsloom.models.blueprint import IN_CONTEXT, LONG_HORIZON
 from tsloom.series.priors import ARPrior, Mixture
 from tsloom_pipeline import covariance_experiments, unn_experiments
 from tsloom_pipeline.builders import Builder
@@ -38,6 +38,14 @@ def experiments(config: Config, model: Pretrain) -> Experiments:
             f"evaluate.experiments has {misfits[0]}, which cannot score "
             f"{config.model.architecture}. Choose from: {', '.join(fitting)}."
         )
+    for_moirai = {
+        "evaluate.files": config.evaluate.files,
+        "evaluate.benchmarks": config.evaluate.benchmarks,
+        "generalization.sizes": config.generalization.sizes,
+        "theory.enabled": config.theory.enabled,
+    }
+    if task != IN_CONTEXT and (key := next(filter(for_moirai.get, for_moirai), None)):
+        raise InputError(f"{key} is for MOIRAI, not {config.model.architecture}. Remove it.")
     for name, (build, needs, _) in fitting.items():
         if named is None or name in named:
             stages += (built := build(config, model))

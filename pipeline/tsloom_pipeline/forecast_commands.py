@@ -130,7 +130,7 @@ def backtest(
         if terminal.err.is_terminal:
             terminal.err.print(f"Scoring {name}...", style="dim")
 
-    plan = Plan(horizon, origins, season, context)
+    plan = Plan(horizon, origins, season, context, alone)
     result = backtest_targets(table, targets, models, plan, peers, terminal.warn, started, bundled)
     if out:
         outputs.write_table(out, result.ranking)

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
+from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 from tsloom.lake.benchmark_files import BENCHMARK_FILES, SHAPES, USUAL_SPLITS
 from tsloom.series.table import TableSpec
 from tsloom_pipeline.data_files import checksum, named_files
@@ -22,6 +24,7 @@ class TableConfig:
     calendar: bool = False
     skip: int = 0
     season: int = 0
+    read: ReadOptions = WORK_IT_OUT
 
     def check(self, section: str) -> None:
         check_choice(f"{section}.scaling", self.scaling, ["train", "all", "none"])
@@ -47,7 +50,8 @@ class TableSource:
         ((name, path),) = named_files(_KEY, [table.file], data_dir, (), True).items()
         sha256 = checksum(_KEY, path)
         public = next((one.name for one in BENCHMARK_FILES.values() if one.sha256 == sha256), "")
-        rows, columns = SHAPES.get(public) or _shape(path, sha256)
+        reading = tuple((key, value) for key, value in vars(table.read).items() if value)
+        rows, columns = (not reading and SHAPES.get(public)) or _shape(path, sha256, reading)
         rows -= table.skip
         split = table.split or USUAL_SPLITS.get(public, _SHARES)
         train, validation, test = (
@@ -58,7 +62,7 @@ class TableSource:
                 f"{path.name} has {max(rows, 0):,} rows after table.skip, which is too few for "
                 f"table.split={list(split)}."
             )
-        settings = table.scaling, table.calendar, table.skip, table.season
+        settings = table.scaling, table.calendar, table.skip, table.season, reading
         return cls(TableSpec(name, sha256, columns, (train, validation, test), *settings), path)
 
     def parts(self, context: int, horizon: int) -> tuple[Ingest, Ingest]:
@@ -82,6 +86,6 @@ class TableSource:
         return Ingest.of("table", self.spec, self.path, 0, self.spec.ends[-1])
 
 
-def _shape(path: Path, sha256: str) -> tuple[int, int]:
-    series = read_once(path, sha256).series
+def _shape(path: Path, sha256: str, reading: tuple[tuple[str, Any], ...]) -> tuple[int, int]:
+    series = read_once(path, sha256, reading).series
     return max(len(one.values) for one in series), len(series)

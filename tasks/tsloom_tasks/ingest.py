@@ -1,11 +1,13 @@
 """The generate stage of a table: it stores some of a file's rows as one series."""
 
-from dataclasses import dataclass, field, replace
+import re
+from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tsloom.errors import InputError, MissingDataError
+from tsloom.forecasting.read_options import ReadOptions
 from tsloom.lake.benchmark_files import how_to_get
 from tsloom.series.priors import Component, Mixture
 from tsloom.series.streams import Stream
@@ -40,8 +42,9 @@ class Ingest(Generate):
 
     def preflight(self) -> list[str]:
         self._content()
-        table = read_once(self.path, self.stretch.table.sha256)
-        return [f"{self.path.name}: {warning}" for warning in table.warnings]
+        spec = self.stretch.table
+        table = read_once(self.path, spec.sha256, spec.reading)
+        return [f"{self.path.name}: {_with_keys(warning)}" for warning in table.warnings]
 
     def _content(self) -> SplitTable:
         from tsloom.forecasting.tables.aligned import aligned
@@ -49,7 +52,7 @@ class Ingest(Generate):
         spec, name = self.stretch.table, self.path.name
         if not self.path.exists():
             raise MissingDataError(f"table.file: there is no {name}. {how_to_get(name, None)}")
-        table = read_once(self.path, spec.sha256)
+        table = read_once(self.path, spec.sha256, spec.reading)
         try:
             return SplitTable.of(spec, *aligned(table), table.series[0].times, table.season)
         except InputError as error:
@@ -57,7 +60,18 @@ class Ingest(Generate):
 
 
 @lru_cache(maxsize=8)  # every arm of a study asks
-def read_once(path: Path, _sha256: str) -> "Table":
+def read_once(path: Path, _sha256: str, reading: tuple[tuple[str, Any], ...]) -> "Table":
     from tsloom.forecasting.tables import read_table
 
-    return read_table(path)
+    try:
+        return read_table(path, ReadOptions(**dict(reading)))
+    except InputError as error:
+        raise type(error)(_with_keys(str(error))) from None
+
+
+def _with_keys(message: str) -> str:
+    """The reader names its flags, which in a run are config keys."""
+    for option in sorted((one.name for one in fields(ReadOptions)), key=len, reverse=True):
+        flag = "--" + option.removesuffix("_columns").replace("_", "-")
+        message = re.sub(f"{flag}(?![a-z-])", f"table.read.{option}", message)
+    return message

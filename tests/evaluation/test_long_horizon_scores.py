@@ -59,6 +59,25 @@ def test_errors_are_those_of_a_loop_over_the_observed_test_values():
         assert errors[name]["mae"].mean() == pytest.approx(np.nanmean(np.abs(own)), rel=1e-5)
 
 
+def test_seasonal_naive_sees_a_season_that_is_longer_than_the_context():
+    table = SplitTable.of(SPEC, np.tile(RAW[:, :40], 3), "ab", season=40)
+    assert window_errors("ours", forecaster(), table)["seasonal_naive"]["mse"].max() < 1e-20
+
+
+def test_a_tables_warning_names_the_key_that_mends_it(tmp_path):
+    raw = np.where(np.arange(100) % 30 == 7, -9999, RAW.round(2))
+    pl.DataFrame(raw.T, schema=["a", "b"]).write_csv(file := tmp_path / "coded.csv")
+
+    def stage(*overrides):
+        config = load_config("streaming", [f"table.file={file}", *overrides])
+        return TableSource.of(config.table, None).whole()
+
+    plain, mended = stage(), stage("table.read.missing=-9999")
+    assert "table.read.missing=-9999" in plain.preflight()[0]
+    assert (np.isnan(mended._content().values) == (raw == -9999)).all()
+    assert plain.key != mended.key
+
+
 def test_etth2_has_the_usual_windows_and_naive_errors(shared_data):
     source = TableSource.of(TableConfig("ETTh2.csv"), str(shared_data))
     errors = window_errors("ours", forecaster(96, 96), source.whole()._content())
@@ -109,6 +128,9 @@ def test_sparsity_is_0_for_even_attention_and_all_but_one_key_for_sharp(gain, sp
         (["train.epochs=0"], "train.epochs"),
         (["table.calendar=true"], "no dates"),
         (["table.file=absent.csv"], "absent.csv"),
+        (["table.file=null"], "Set table.file"),
+        (["model.calendar=1"], "table.calendar"),
+        (["evaluate.files=[other.csv]"], "is for MOIRAI"),
     ],
 )
 def test_a_table_that_cannot_be_trained_on_is_refused_before_the_run(tmp_path, overrides, message):

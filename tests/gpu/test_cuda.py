@@ -20,6 +20,7 @@ from tsloom.training.numerics import numerics
 from tsloom.training.step import Stepper
 
 JOINT = ModelConfig(width=64, layers=2, heads=4, history=4)
+PATCHES = replace(JOINT, architecture="patch_moirai", history=128, patch=8, horizon=8)
 DIRECT = ModelConfig(width=16, layers=2, heads=4, history=32, horizon=8)
 MODELS = {
     "joint": JOINT,
@@ -28,9 +29,8 @@ MODELS = {
     "relu": replace(JOINT, activation="relu"),
     "odd head size": replace(JOINT, width=48),
     "l_reg": replace(JOINT, l_reg=(0.1,)),
-    "patches": replace(
-        JOINT, architecture="patch_moirai", history=128, patch=8, horizon=8, head="quantile"
-    ),
+    "patches": replace(PATCHES, head="quantile"),
+    "student_t": replace(PATCHES, head="student_t"),
     "itransformer": replace(DIRECT, architecture="itransformer"),
     "patchtst": replace(DIRECT, architecture="patchtst", patch=8),
 }

@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from tsloom.models.config import ModelConfig
 from tsloom.training.config import Execution, Recipe
+from tsloom.training.throughput import peak_flops
 
 MODEL = ModelConfig(width=64, layers=3, heads=4, history=6, rotary_base=30)
 RECIPE = Recipe(steps=120, batch_size=64, context=64, learning_rate=8e-3, precision="bf16")
@@ -48,7 +49,8 @@ class TestCudaLoop(unittest.TestCase):
         (_, early), (_, late) = fast.progress.curve("validation_loss")
         assert late < early
         assert abs(late / plain.progress.curve("validation_loss")[-1][1] - 1) < 0.05
-        assert all(0 < share < 1 for _, share in fast.progress.curve("mfu"))
+        shares = [0 < share < 1 for _, share in fast.progress.curve("mfu")]
+        assert shares == [True] * 6 * bool(peak_flops(torch.device("cuda")))
 
     def test_a_stopped_training_resumes_to_the_same_weights(self):
         from tsloom.training.step import Stepper

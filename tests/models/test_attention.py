@@ -1,4 +1,5 @@
 import math
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from support import random_network
 from tsloom.models.attention import Layout
+from tsloom.models.kernels.build import in_training
 
 
 def plain_attention(layer, grid, config):
@@ -57,14 +59,18 @@ KINDS = [
 
 @pytest.mark.parametrize("kind", KINDS, ids=str)
 @pytest.mark.parametrize("objective", ["causal", "masked"])
-@pytest.mark.parametrize("variates", [1, 2, 5])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-4)])
-def test_fused_attention_equals_the_plain_formula(kind, objective, variates, dtype, tolerance):
+@pytest.mark.parametrize("variates", [1, 2, 9])
+@pytest.mark.parametrize(
+    ("dtype", "mode"),
+    [(torch.float64, nullcontext), (torch.float32, nullcontext), (torch.float32, in_training)],
+)
+def test_fused_attention_equals_the_plain_formula(kind, objective, variates, dtype, mode):
+    tolerance = 1e-10 if dtype == torch.float64 else 1e-4
     network = random_network(width=32, heads=4, objective=objective, **kind).to(dtype)
     layer = network.encoder.layers[0].attention
     seeded = torch.Generator().manual_seed(0)
     grid = torch.randn(3, variates, 19, 32, dtype=dtype, generator=seeded, requires_grad=True)
-    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # raises rather than fall back to unfused maths
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION), mode():  # raises rather than fall back
         fused = layer(grid.flatten(1, 2), Layout.of(grid, network.config))
     plain = plain_attention(layer, grid, network.config)
     torch.testing.assert_close(fused, plain, atol=tolerance, rtol=0)
@@ -83,3 +89,10 @@ def test_skipping_covariates_in_the_last_layer_changes_nothing(kind):
     encoder = random_network(**kind).encoder
     grid = torch.randn(2, 3, 19, 16)
     torch.testing.assert_close(encoder(grid, outputs=1), encoder(grid, outputs=3)[:, :1])
+
+
+def test_outside_a_training_step_a_network_works_with_torch_func():
+    network, values = random_network(), torch.randn(1, 2, 6)
+    with sdpa_kernel(SDPBackend.MATH):
+        jacobian = torch.func.jacrev(lambda x: network(x).mean[0, 3])(values)
+    assert (jacobian[..., 4:].nan_to_num() == 0).all()

@@ -17,6 +17,12 @@ from tsloom.models.kernels.norm import RMSNorm
 pytestmark = pytest.mark.skipif(not build.library("gate", 16), reason="needs a C compiler")
 
 
+@pytest.fixture(autouse=True)
+def kernels_on():
+    with build.in_training():
+        yield
+
+
 def leaves(*shapes):
     seeded = torch.Generator().manual_seed(0)
     return [torch.randn(shape, generator=seeded, requires_grad=True) for shape in shapes]

@@ -94,3 +94,10 @@ def test_each_head_learns_from_series_with_gaps_and_resumes_exactly(head, tmp_pa
     (whole.model.parent / "checkpoints" / "step-000000020").remove()
     assert train(tmp_path / "run", data, data, *settings).resumed_from_step == 15
     assert (whole.model / "model.safetensors").read_bytes() == weights
+
+
+def test_the_student_t_loss_is_torchs_negative_log_density():
+    centre, spread, shape, labels = torch.randn(4, 2, 5, generator=torch.Generator().manual_seed(0))
+    head = StudentT(centre, spread.exp(), shape[:, None], centre)
+    law = torch.distributions.StudentT(head._degrees, centre, spread.exp())
+    torch.testing.assert_close(head.losses(labels)[0], -law.log_prob(labels))

@@ -29,7 +29,7 @@ MODELS = [
 def test_parameters_and_flops_are_what_torch_counts(model):
     network = build_network(model, 0)
     assert parameter_count(model) == sum(parameter.numel() for parameter in network.parameters())
-    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH), torch.no_grad():
+    with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         network(torch.randn(1, 2, 20))
     # The estimate leaves out the output heads and the variate code.
     assert forward_flops(model, 2, 20) == pytest.approx(counter.get_total_flops(), rel=0.02)

@@ -46,6 +46,7 @@ class Plan:
     origins: int = 10
     season: int | None = None  # None: that of the file's frequency
     context: int = LONGEST_HISTORY
+    alone: bool = False  # stvnn gets a network for each series, and not one for all
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def backtest(
     """Rank a model, or several by name, against the baselines and any installed peer."""
     name = SELF_TRAINED if is_self_trained(model) else NETWORK
     models = model if isinstance(model, Mapping) else {name: model}
-    table, plan = read_regular(data, reading), Plan(horizon, origins, season, context)
+    alone = isinstance(covariates, list | tuple) and not covariates
+    table, plan = read_regular(data, reading), Plan(horizon, origins, season, context, alone)
     targets = find_targets(table, target, covariates, python_warning)
     result = backtest_targets(table, targets, models, plan, peers, python_warning)
     return Backtest(**vars(result) | {"ranking": like(data, result.ranking)})
@@ -110,7 +112,8 @@ def backtest_targets(
     for name, model in (ours | (_peers(ours, warn) if peers else {})).items():
         started(name)
         if isinstance(model, SelfTrained):
-            errors[name] = windows.scored(joint_forecast(model, windows, plan.context).quantiles)
+            forecast = joint_forecast(model, windows, plan.context, plan.alone)
+            errors[name] = windows.scored(forecast.quantiles)
         else:
             errors[name] = windows.errors(model)
     errors |= {name: windows.errors(one, with_covariates=False) for name, one in baselines.items()}

@@ -61,6 +61,16 @@ def is_self_trained(model: object) -> bool:
 
 
 def resolved(model: Model) -> Forecaster:
+    found = _opened(model)
+    if not getattr(getattr(found, "network", None), "takes_any_variates", True):
+        raise InputError(
+            "An lstm or tpca model reads its own columns in their order, and here each target "
+            "comes first. Use an stvnn model, or run this one through tsloom.CovarianceStream."
+        )
+    return found
+
+
+def _opened(model: Model) -> Forecaster:
     if isinstance(model, Forecaster):
         return model
     if isinstance(model, str) and (peer := peer_name(model)):

@@ -15,16 +15,16 @@ from tsloom.forecasting.tables import Series
 _MOST_TRAININGS = 100
 
 
-def joint_forecast(model: SelfTrained, windows: Windows, context: int) -> Forecast:
+def joint_forecast(model: SelfTrained, windows: Windows, context: int, alone: bool) -> Forecast:
     """Of each window. Training gets at most `context` rows, all before the first origin."""
     groups = defaultdict(list)
     for place, number in enumerate(windows.series):
-        groups[_times(windows.targets[number].series)].append(place)
+        groups[number if alone else _times(windows.targets[number].series)].append(place)
     if len(groups) > _MOST_TRAININGS:
         raise InputError(
-            f"stvnn trains a network for each set of series with the same times. This file has "
-            f"{len(groups):,} such sets, and the limit is {_MOST_TRAININGS}. Give fewer series, "
-            "or give them the same rows."
+            "stvnn trains a network for each set of series with the same times, or for each series "
+            f"with --no-covariates. Here that makes {len(groups):,}, and the limit is "
+            f"{_MOST_TRAININGS}. Give fewer series, or give them the same rows."
         )
     mean, deviation = np.empty((2, *windows.truth.shape))
     for places in groups.values():

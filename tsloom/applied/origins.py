@@ -1,7 +1,7 @@
 """Forecasts from rolling origins, and their errors in units of each series' seasonal change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,8 +32,9 @@ class Windows:
     scale: np.ndarray  # [window]: the mean absolute change over a season, in its history
     series: np.ndarray  # [window]
     origin: np.ndarray  # [window]: 0 for a series' last
-    ends: np.ndarray  # [window]: the step at which its truth starts
-    targets: Sequence[Target]  # what `series` counts
+    # [window]: the step at which its truth starts
+    ends: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    targets: Sequence[Target] = ()  # what `series` counts
 
     @classmethod
     def of(

@@ -16,7 +16,7 @@ from tsloom.lake.dataset import Dataset
 from tsloom.lake.shards import write_shard
 from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
-from tsloom.models.covariance.moments import gapless
+from tsloom.models.covariance.moments import carried, gapless
 from tsloom.models.folders import StoredModel, build_network, load_model
 from tsloom.series.priors import Component, Mixture
 from tsloom.series.streams import Stream
@@ -26,6 +26,7 @@ from tsloom.training.loop import train
 
 _TRAINING_SHARE = 0.8  # of the rows before the first origin; the rest choose the epoch
 _FEWEST_WINDOWS = 8  # with fewer to train on, it starts as persistence
+_FEWEST_CHANGES = 8
 _MOST_STEPS = 1000
 _LONGEST_HORIZON, _MOST_VARIATES = 1024, 1024
 _FEWEST_ERRORS, _BAND_MEMORY = 8, 100  # rows
@@ -45,9 +46,26 @@ class SelfTrained(Forecaster):
         """Means and deviations [end, variate, step], each from values [variate, :end] alone.
 
         `ends` rise. One network is trained before the first, and streams on through the rest.
+        A variate has no units until it has moved. Till then it is forecast by persistence, and
+        when it joins, a network is trained afresh.
         """
         check_between("For stvnn, the horizon", horizon, 1, _LONGEST_HORIZON)
         check_between("For stvnn, the number of series", len(values), 1, _MOST_VARIATES)
+        filled, stops = carried(values), np.array(ends)
+        changes = np.nan_to_num(np.diff(filled, prepend=np.nan))
+        has_moved = (changes != 0).cumsum(axis=1)[:, stops - 1].T >= _FEWEST_CHANGES
+        means = np.nan_to_num(filled[:, stops - 1].T)[..., None].repeat(horizon, axis=-1)
+        steps = np.stack([np.hypot(*observed_moments(changes[:, :end])) for end in ends])
+        deviations = steps * np.sqrt(np.arange(1, horizon + 1))
+        for joined in np.unique(has_moved[has_moved.any(axis=1)], axis=0):
+            same = (has_moved == joined).all(axis=1)
+            place = np.ix_(same, joined)
+            means[place], deviations[place] = self._streamed(values[joined], stops[same], horizon)
+        return means, deviations
+
+    def _streamed(
+        self, values: np.ndarray, ends: np.ndarray, horizon: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         level, size = observed_moments(values[:, : ends[0]])
         unit = np.where(size > 1e-12 * np.abs(level), size, np.where(level, np.abs(level), 1.0))
         values = (values - level) / unit

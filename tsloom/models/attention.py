@@ -59,14 +59,14 @@ def _rotation(time: Tensor, config: ModelConfig, dtype: torch.dtype) -> Tensor:
 
 def _placed(heads: Tensor, norm: RMSNorm, layout: Layout) -> Tensor:
     """Normalise heads [series, token, head, head_size], and turn each pair by its time's angle."""
-    assert layout.turn is not None
+    turn = torch.view_as_real(layout.rotation) if layout.turn is None else layout.turn
     if norm.is_fused(heads):
-        return norm.fused(heads, layout.turn)
-    pairs, tokens = norm(heads).to(layout.turn.dtype).unflatten(-1, (-1, 2)), heads.shape[1]
+        return norm.fused(heads, turn)
+    pairs, tokens = norm(heads).to(turn.dtype).unflatten(-1, (-1, 2)), heads.shape[1]
     if not torch.compiler.is_compiling():
         turned = torch.view_as_complex(pairs) * layout.rotation[:tokens]
         return torch.view_as_real(turned).flatten(-2)
-    (cos, sin), (x, y) = layout.turn[:tokens].unbind(-1), pairs.unbind(-1)
+    (cos, sin), (x, y) = turn[:tokens].unbind(-1), pairs.unbind(-1)
     # Queries and keys come out in another order than above, which their product does not see.
     return torch.cat([x * cos - y * sin, x * sin + y * cos], dim=-1)
 

@@ -71,8 +71,11 @@ class StudentT(Head):
         return self.centre[..., None, :] + self.spread[..., None, :] * standard
 
     def losses(self, labels: Tensor) -> tuple[Tensor, Tensor]:
-        law = torch.distributions.StudentT(self._degrees, self.centre, self.spread, False)
-        loss = -law.log_prob(labels)
+        # Written out, since torch's own law checks its arguments, which waits for the device.
+        degrees, error = self._degrees, (labels - self.centre) / self.spread
+        size = self.spread.log() + (torch.pi * degrees).log() / 2
+        size = size + (degrees / 2).lgamma() - ((degrees + 1) / 2).lgamma()
+        loss = size + (degrees + 1) / 2 * (error.square() / degrees).log1p()
         return loss, loss
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from tsloom.errors import InputError
 from tsloom.series.families.recorded import Recorded
 from tsloom.series.family import Draws, Family
+from tsloom.settings import optional
 
 CALENDAR = ("hour", "weekday", "day of month", "day of year")
 
@@ -23,6 +24,7 @@ class TableSpec:
     calendar: bool = False
     skip: int = 0  # rows at the file's start that count for nothing
     season: int = 0  # 0: the file's own
+    reading: tuple[tuple[str, Any], ...] = optional(())  # the reader's options that were set
 
     @property
     def calendar_rows(self) -> int:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from tsloom.errors import InputError
 from tsloom.models.acceleration import accelerate
+from tsloom.models.kernels.build import in_training
 from tsloom.models.network import BaseNetwork
 from tsloom.seeds import generator
 from tsloom.training.batch import Batch
@@ -67,8 +68,9 @@ class Stepper:
             parameter.grad = None
         losses, before = [], [statistic.clone() for statistic in self._statistics]
         for values in self._passes(share):
-            loss = self._loss(values, share, self.network.config.penalty_weights)
-            loss.objective.backward()
+            with in_training():
+                loss = self._loss(values, share, self.network.config.penalty_weights)
+                loss.objective.backward()
             losses.append(loss.mse)
         total = torch.stack(losses).sum()
         self._next_statistics = [statistic / self.workers for statistic in self._statistics]

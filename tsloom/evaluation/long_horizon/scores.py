@@ -31,17 +31,21 @@ def window_errors(
     context, columns = model.context, len(table.values)
     windows = held_out_windows(table, context, model.config.horizon)
     naive = Mean(), Persistence(), SeasonalNaive(table.season)
+    # Seasonal naive needs over a season, which may be longer than the context.
+    reach = min(max(context, table.season + 1), table.ends[1])
+    pasts = held_out_windows(table, reach, model.config.horizon)[:, :columns, :reach]
     sums = {one: np.empty((2, len(windows))) for one in (name, *BASELINES)}
     size, observed = max(1, _VALUES_AT_ONCE // windows[0].size), 0
     for start in range(0, len(windows), size):
         part = slice(start, start + size)
         truth = windows[part, :columns, context:]
         paths = {name: model.paths(windows[part, :, :context])[0]}
-        past = windows[part, :columns, :context].reshape(-1, 1, context)
-        past = np.where(np.isnan(past).all(-1, keepdims=True), 0, past)  # the training mean
+        past = pasts[part].reshape(-1, 1, reach)
         for one, baseline in zip(BASELINES, naive, strict=True):
+            own = past if one == SEASONAL_NAIVE else past[..., -context:]
+            own = np.where(np.isnan(own).all(-1, keepdims=True), 0, own)  # the training mean
             # Each repeats itself after a season at the latest.
-            first = baseline.predict(past, min(table.season, truth.shape[-1])).mean
+            first = baseline.predict(own, min(table.season, truth.shape[-1])).mean
             paths[one] = first.take(range(truth.shape[-1]), 1, mode="wrap").reshape(truth.shape)
         missing = np.isnan(truth)
         observed += int(np.count_nonzero(~missing))

@@ -14,6 +14,11 @@ class Online:
     learning_rate: float = 3e-3  # 0 freezes the weights
     clip: float = 1.0  # the longest gradient, so that one wild row cannot wreck the weights
 
+    def __post_init__(self) -> None:
+        for key in ("forgetting", "learning_rate", "clip"):
+            if hasattr(number := getattr(self, key), "item"):  # numpy's, which JSON cannot store
+                object.__setattr__(self, key, number.item())
+
     def check(self, section: str) -> None:
         kinds = ["forgetting", "stationary", "frozen"]
         check_choice(f"{section}.covariance", self.covariance, kinds)

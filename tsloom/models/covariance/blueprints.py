@@ -41,6 +41,12 @@ def _check(model: "ModelConfig", section: str) -> None:
         check_between(f"{section}.widths", width, 1, 4096)
     check_between(f"{section}.order", model.order, 0, 16)
     check_between(f"{section}.components", model.components, 0)
+    for key in ("width", "layers", "heads"):
+        if getattr(model, key) != getattr(type(model), key):
+            raise InputError(
+                f"{model.architecture} does not read {section}.{key}. Its sizes are "
+                f"{section}.widths and {section}.feed_forward."
+            )
     if not model.causal:
         raise InputError(f"{model.architecture} masks nothing. Set {section}.objective=causal.")
 

@@ -6,6 +6,9 @@ import os
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
@@ -14,14 +17,25 @@ from torch import Tensor
 
 _TARGET = ("-O3", "-march=native", "-mtune=generic", "-ffp-contract=fast", "-fno-math-errno")
 _FLAGS = (*_TARGET, "-fopenmp", "-shared", "-fPIC")
+_is_training = ContextVar("is_training", default=False)
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def in_training() -> Iterator[None]:
+    """Outside this a network is plain torch, which can be traced and differentiated twice."""
+    token = _is_training.set(True)
+    try:
+        yield
+    finally:
+        _is_training.reset(token)
 
 
 def is_cpu_training(tensor: Tensor) -> bool:
     if torch.compiler.is_compiling():
         return False
-    return tensor.is_cpu and tensor.dtype == torch.float32 and torch.is_grad_enabled()
+    return tensor.is_cpu and tensor.dtype == torch.float32 and _is_training.get()
 
 
 @cache

@@ -1,0 +1,42 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import tsloom
+from tsloom.applied.streamed import SelfTrained
+from tsloom.lake.storage import Location
+from tsloom.models.config import ModelConfig
+from tsloom.models.folders import StoredModel, build_network, save_model
+
+WAVE = np.sin(np.arange(90) * 0.9) + 0.1 * np.random.default_rng(0).standard_normal(90)
+FRAME = pl.DataFrame({"a": WAVE, "b": WAVE[::-1]})
+
+
+@pytest.mark.parametrize("before", [np.nan, 0])
+def test_a_column_that_starts_late_does_no_harm_in_any_units(before):
+    late = np.where(np.arange(90) < 62, before, 20 + WAVE)
+    small, large = (
+        SelfTrained().along(np.stack([WAVE, unit * late]), [60, 66, 88], 2)[0] for unit in (1, 1e6)
+    )
+    np.testing.assert_allclose(large / [[1], [1e6]], small, atol=1e-3)
+    np.testing.assert_allclose(small[1, 1], late[65])
+
+
+@pytest.mark.parametrize(("covariates", "sizes"), [(None, [2]), ([], [1, 1])])
+def test_no_covariates_gives_each_column_its_own_network(monkeypatch, covariates, sizes):
+    seen, along = [], SelfTrained.along
+
+    def watched(model, values, *rest):
+        seen.append(len(values))
+        return along(model, values, *rest)
+
+    monkeypatch.setattr(SelfTrained, "along", watched)
+    tsloom.backtest(FRAME[:30], 2, covariates=covariates, model="stvnn", origins=2, peers=False)
+    assert seen == sizes
+
+
+def test_a_model_that_needs_its_columns_in_order_is_refused(tmp_path):
+    network = build_network(ModelConfig("lstm").fitted("model", 4, 2), 0)
+    save_model(Location.of(tmp_path), StoredModel(network, 4))
+    with pytest.raises(tsloom.InputError, match="CovarianceStream"):
+        tsloom.forecast(FRAME, 2, "b", model=tmp_path)
