@@ -48,7 +48,7 @@ class Sizes:
 FULL = Sizes(
     ((USUAL, 250_000), (USUAL, 10**6), (SHORT, 10**6), (SHORT, 4 * 10**6), (SHORT, 10**7)),
     shards=100_000,
-    late_step=2000,
+    late_step=12_000,
     cached=("smoke", "train.workers=1"),
 )
 SMALL = Sizes(((SHORT, 200_000),), shards=5000, late_step=100, cached=("smoke", "--only", STAGE))

@@ -8,17 +8,20 @@ from torch import Tensor, nn
 
 from tsloom.evaluation.results import Score
 from tsloom.models.logits import mean_size, watching
+from tsloom.models.long_horizon.itransformer import ITransformer
 from tsloom.models.long_horizon.layers import FullAttention
 
 SAMPLES = 100  # windows, as in the paper
-MOST_TOKENS = 32  # whose links are removed; each link takes a pass
+_MOST_SERIES = 2500  # windows times variates, so that a wide table takes no longer
+MOST_TOKENS = 32  # whose links are removed
 POINTS = ("first", "last")
 _NEGLIGIBLE = 1e-5
 
 
 def sample(windows: np.ndarray) -> Tensor:
     """Evenly spaced."""
-    picks = np.unique(np.linspace(0, len(windows) - 1, SAMPLES).round().astype(int))
+    count = min(SAMPLES, max(2, _MOST_SERIES // windows.shape[1]))
+    picks = np.unique(np.linspace(0, len(windows) - 1, count).round().astype(int))
     return torch.tensor(windows[picks], dtype=torch.float32)
 
 
@@ -43,20 +46,29 @@ def removal_map(network: nn.Module, windows: Tensor, context: int) -> np.ndarray
     """
     *_, attention = (one for one in network.modules() if isinstance(one, FullAttention))
 
-    def errors() -> Tensor:
+    def errors() -> np.ndarray:
+        """[point, variate]: each one's part of the MSE."""
         mean = network(windows[..., :context]).mean
         truth = windows[:, : mean.shape[1], context:]
-        return (mean - truth)[..., [0, -1]].double().square().nanmean((0, 1))
+        squares = (mean - truth)[..., [0, -1]].double().square()
+        return (squares.nansum(0) / squares.isfinite().sum((0, 1))).T.numpy()
+
+    def without(query: int | slice, key: int) -> np.ndarray:
+        attention.kept = torch.ones(tokens, tokens)
+        attention.kept[query, key] = 0
+        return errors() - before
 
     with watching(network) as layers:
         network(windows[:1, :, :context])
     tokens, before = layers[-1][0].scores.shape[-1], errors()
-    changes = np.empty((len(POINTS), *[min(tokens, MOST_TOKENS)] * 2))
+    shown = min(tokens, MOST_TOKENS)
+    changes = np.zeros((len(POINTS), shown, shown))
     try:
-        for link in np.ndindex(changes.shape[1:]):
-            attention.kept = torch.ones(tokens, tokens)
-            attention.kept[link] = 0
-            changes[:, *link] = errors() - before
+        for key in range(shown):
+            if isinstance(network, ITransformer):  # a query reaches its own variate's error alone
+                changes[:, : before.shape[1], key] = without(slice(None), key)[:, :shown]
+            else:
+                changes[..., key] = np.stack([without(q, key).sum(1) for q in range(shown)], 1)
     finally:
         attention.kept = None
     return np.nan_to_num(changes)

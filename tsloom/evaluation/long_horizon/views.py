@@ -55,7 +55,7 @@ VIEWS = {
         _grids,
         lambda rows: [("", seeds_chart(rows))],
         _headlines,
-        own_chart="the change in error as each link of the last layer is removed, on 100 windows. "
-        "Purple links are redundant.",
+        own_chart="the change in error as each link of the last layer is removed, on up to 100 "
+        "windows. Purple links are redundant.",
     )
 }
