@@ -79,13 +79,14 @@ def test_a_bug_in_the_loop_fails_once_with_its_own_traceback(cluster, in_mlflow,
     """The bug is in the submitter's copy of the code alone."""
     shutil.copytree(ROOT / "tsloom", tmp_path / "checkout" / "tsloom")
     loop, hits = tmp_path / "checkout/tsloom/training/loop.py", tmp_path / "hits"
-    line = "        batch = batches[step]\n"
-    bug = (
-        "        if step == 3 and worker.rank == worker.count - 1:\n"
-        f"            print('hit', file=open({str(hits)!r}, 'a'), flush=True)\n"
-        "            share_of_nothing = step / 0\n"
-    )
-    loop.write_text(loop.read_text().replace(line, line + bug))
+    line = "share = next(shares)\n"
+    bug = [
+        "if step == 3 and stepper.rank == stepper.workers - 1:\n",
+        f"    print('hit', file=open({str(hits)!r}, 'a'), flush=True)\n",
+        "    share_of_nothing = step / 0\n",
+    ]
+    assert line in loop.read_text()
+    loop.write_text(loop.read_text().replace(line, (" " * 16).join([line, *bug])))
     job = cluster.run(
         tmp_path,
         *("submit", SMALL, *in_mlflow, f"train.workers={workers}", "data.series=256"),
