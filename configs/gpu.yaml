@@ -16,6 +16,7 @@ model:
 train:
   device: cuda
   precision: bf16
+  compile: true
   workers: 2
   threads: 2
   steps: 20000
