@@ -55,7 +55,8 @@ def matmul() -> Iterator[Figure]:
     for key in trainings:
         target = ">= 0.75" * (key == "matmul_share")
         yield _ratio(key, target, {"step": rates[key], peak: rates[peak]}, "GFLOP/s")
-    yield _ratio("onednn_vs_mm", "", {name: rates[name] for name in reversed(products)}, "GFLOP/s")
+    both = {"step": rates["matmul_share"], "torch.mm": rates["torch.mm"]}
+    yield _ratio("step_over_torch_mm", "", both, "GFLOP/s")
 
 
 def generation() -> Iterator[Figure]:

@@ -7,7 +7,7 @@ import torch
 from timing import Contender, timed
 
 from tsloom.models.config import ModelConfig
-from tsloom.models.kernels.linear import as_convolution
+from tsloom.models.kernels.linear import onednn_product
 from tsloom.models.networks import build_network
 from tsloom.training.batch import Batch
 from tsloom.training.config import Execution, Recipe
@@ -52,9 +52,12 @@ def small_step(optimizer: str, objective: str = "causal") -> Contender:
 def matmuls() -> dict[str, Contender]:
     """FLOP/s of a square product, by each of torch's two libraries."""
     left, right = torch.randn(2, _SIDE, _SIDE)
+    ways = {"torch.mm": lambda: left @ right.T, "oneDNN": lambda: onednn_product(left, right)}
+    # Several, so that a measure lasts about as long as a step's.
     return {
-        "torch.mm": timed(lambda: left @ right.T, 2 * _SIDE**3),
-        "oneDNN": timed(lambda: as_convolution(left, right), 2 * _SIDE**3),
+        name: timed(lambda way=way: [way() for _ in range(8)], 16 * _SIDE**3)
+        for name, way in ways.items()
+        if name == "torch.mm" or torch.backends.mkldnn.is_available()
     }
 
 

@@ -11,7 +11,7 @@ from tsloom.models.acceleration import accelerate
 from tsloom.models.kernels import build
 from tsloom.models.kernels.attention import attend
 from tsloom.models.kernels.gate import gated
-from tsloom.models.kernels.linear import as_convolution
+from tsloom.models.kernels.linear import Product
 from tsloom.models.kernels.norm import RMSNorm
 
 pytestmark = pytest.mark.skipif(not build.library("gate", 16), reason="needs a C compiler")
@@ -117,8 +117,10 @@ def test_the_gate(size):
     check(lambda a, b: gated(size * a, b), lambda a, b: F.silu(size * a) * b, inputs, 1e-4)
 
 
-def test_a_product_as_a_convolution():
-    check(as_convolution, F.linear, leaves((4, 12, 24), (40, 24)))
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize(("tokens", "ins", "outs"), [(1, 24, 1), (101, 24, 40), (64, 136, 7)])
+def test_a_product(tokens, ins, outs):
+    check(Product.apply, F.linear, leaves((3, tokens, ins), (outs, ins)))
 
 
 def gradients(**settings):

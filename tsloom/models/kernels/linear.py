@@ -2,14 +2,15 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+from torch.autograd.function import once_differentiable
 
-from tsloom.models.kernels.build import is_cpu_training
+from tsloom.models.kernels.build import call, is_cpu_training, library
 
-_IMAGES = 16  # torch gives a 1 x 1 convolution to oneDNN from this many on
+_RUN, _TILE, _PANEL = 128, 6, 64  # as in linear.c
 _LEAST_PRODUCTS = 2**22  # below this, starting it costs more than it saves
 
 
@@ -17,14 +18,31 @@ _LEAST_PRODUCTS = 2**22  # below this, starting it costs more than it saves
 def _is_quicker() -> bool:
     processor = Path("/proc/cpuinfo")
     is_amd = processor.exists() and "AuthenticAMD" in processor.read_text()
-    return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return is_amd and is_wide and torch.backends.mkldnn.is_available()
 
 
-def as_convolution(rows: Tensor, weight: Tensor) -> Tensor:
-    """rows @ weight.T, for a multiple of 16 rows."""
-    images = rows.reshape(_IMAGES, -1, 1, rows.shape[-1]).permute(0, 3, 1, 2)
-    products = F.conv2d(images, weight[..., None, None])
-    return products.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
+def onednn_product(rows: Tensor, weight: Tensor) -> Tensor:
+    """rows @ weight.T, by the operation that torch.compile uses."""
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, None, "none", [], "")
+
+
+class Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(rows, weight)
+        return onednn_product(rows, weight)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        (rows, weight), gradient = context.saved_tensors, gradient.contiguous()
+        outs, ins = weight.shape
+        padded = ins + -ins % _PANEL
+        packed, sums = torch.zeros(_RUN, padded), torch.zeros(outs + _TILE, padded)
+        sizes = rows.numel() // ins, outs, torch.get_num_threads()
+        call("linear", ins, "weight_gradient", *sizes, gradient, rows, packed, sums)
+        return onednn_product(gradient, weight.T), sums[:outs, :ins]
 
 
 class Linear(nn.Linear):
@@ -35,7 +53,7 @@ class Linear(nn.Linear):
 
     def forward(self, rows: Tensor) -> Tensor:
         if is_cpu_training(rows) and not torch.is_autocast_enabled("cpu") and _is_quicker():
-            count = rows.shape[:-1].numel()
-            if count % _IMAGES == 0 and count * self.weight.numel() >= _LEAST_PRODUCTS:
-                return as_convolution(rows, self.weight)
+            is_large = rows.numel() * self.out_features >= _LEAST_PRODUCTS
+            if is_large and library("linear", self.in_features):
+                return Product.apply(rows.contiguous(), self.weight)
         return super().forward(rows)
