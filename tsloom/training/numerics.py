@@ -27,6 +27,9 @@ def numerics(device: str, precision: str) -> Iterator[None]:
 def keep_freed_memory() -> None:
     """glibc hands large tensors back to the system, and each step then faults them in again."""
     with suppress(OSError, AttributeError):
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL("libc.so.6").mallopt, -1, -3
+        mallopt = ctypes.CDLL("libc.so.6").mallopt
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
         mallopt(trim_threshold, 2**31 - 1)
+        # Ray Train works off the main thread, whose heaps of this size ignore the threshold.
+        mallopt(top_pad, 2**26)
         mallopt(mmap_threshold, 2**25)
