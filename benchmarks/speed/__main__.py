@@ -70,8 +70,10 @@ def generation() -> Iterator[Figure]:
 def two_workers() -> Iterator[Figure]:
     import workers
 
-    rates = medians({"two": workers.contender(2), "one": workers.contender(1)}, 3, warm=0)
-    yield _ratio("two_worker_speedup", ">= 1.7", rates, "tokens/s")
+    runs = {"two": workers.contender(2), "one": workers.contender(1), "apart": workers.two_runs}
+    two, one, apart = medians(runs, 5, warm=0).values()
+    yield _ratio("two_worker_speedup", ">= 1.7", {"two": two, "one": one}, "tokens/s")
+    yield _ratio("two_separate_runs_speedup", "", {"both": apart, "one": one}, "tokens/s")
 
 
 def prediction() -> Iterator[Figure]:
@@ -98,9 +100,10 @@ def compute_to_skill() -> Iterator[Figure]:
     seconds = best.seconds if best.skill >= skill.TARGET else float("inf")
     basis = f"skill {best.skill:.3f} after {best.steps} steps"
     yield Figure("core_seconds_to_skill", seconds, "<= 40", basis)
-    masked = skill.masked(10 * best.seconds)
-    basis = f"{masked.steps} steps in {masked.seconds:.0f} core-seconds"
-    yield Figure("masked_skill_at_10x", masked.skill, "", basis)
+    for name, settings in skill.MASKED.items():
+        masked = skill.within(10 * best.seconds, *settings)
+        basis = f"{masked.steps} steps in {masked.seconds:.0f} core-seconds"
+        yield Figure(f"{name}_skill_at_10x", masked.skill, "", basis)
 
 
 def _ratio(key: str, target: str, rates: dict[str, float], unit: str) -> Figure:
@@ -119,11 +122,11 @@ def main(chosen: list[str]) -> None:
     torch.set_flush_denormal(True)
     keep_freed_memory()
     print(f"One thread of {os.cpu_count()} cores, torch {torch.__version__}\n")
-    print(f"{'Key':28} {'Figure':>8}  {'Target':8} From")
+    print(f"{'Key':32} {'Figure':>8}  {'Target':8} From")
     found = {}
     for name in chosen or parts:
         for key, value, target, basis in parts[name]():
-            print(f"{key:28} {value:8.3g}  {target:8} {basis}", flush=True)
+            print(f"{key:32} {value:8.3g}  {target:8} {basis}", flush=True)
             found[key] = float(f"{value:.4g}") if value < float("inf") else None
     print(json.dumps(found))
 

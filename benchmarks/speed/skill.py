@@ -36,6 +36,14 @@ MASKED_RECIPE = replace(
     warmup=0.5,
     schedule="cosine",
 )
+MASKED = {
+    "masked": (MASKED_MODEL, MASKED_RECIPE),
+    # The objective alone. Its gradient is noisier, so it takes a lower rate.
+    "masked_best_recipe": (
+        replace(BEST_MODEL, objective="masked"),
+        replace(BEST_RECIPE, learning_rate=3e-3),
+    ),
+}
 _LADDER = (300, 400, 500, 650, 800, 1000, 1300, 1600, 2000)
 _QUIET = Execution(checkpoint_every=10**9, validate_every=10**9, log_every=10**9)
 
@@ -85,8 +93,9 @@ def best() -> Trial:
     return middle
 
 
-def masked(seconds: float) -> Trial:
-    """As many steps as fit, by the pace of a short training."""
-    pace = trial(MASKED_MODEL, replace(MASKED_RECIPE, steps=400), 0, grid(series=10))
-    steps = round(pace.steps * seconds / pace.seconds)
-    return trial(MASKED_MODEL, replace(MASKED_RECIPE, steps=steps), 0, grid())
+def within(seconds: float, model: ModelConfig, recipe: Recipe) -> Trial:
+    """As many steps as fit, by the pace between two short trainings."""
+    short, long = (trial(model, replace(recipe, steps=n), 0, grid(series=10)) for n in (100, 700))
+    pace = (long.steps - short.steps) / (long.seconds - short.seconds)
+    steps = long.steps + round(pace * (seconds - long.seconds))
+    return trial(model, replace(recipe, steps=steps), 0, grid())

@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from timing import Contender
@@ -35,3 +36,10 @@ def contender(workers: int) -> Contender:
         return statistics.median(row["tokens_per_second"] for row in history[2:])
 
     return once
+
+
+def two_runs() -> float:
+    """What the two cores give when neither waits for the other."""
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(contender(1)) for _ in range(2)]
+    return sum(run.result() for run in runs)
