@@ -81,12 +81,16 @@ def test_attention(size, shape, causal, within):
 
 
 @pytest.mark.parametrize("flag", ["-mno-avx512f", "-mno-avx"])
-def test_attention_with_narrower_vectors(compiler, flag):
+def test_each_kernel_with_narrower_vectors(compiler, flag):
     compiler(f"cc {flag}")
     if not build.library("attention", 12):
         pytest.skip("not an x86 processor")
     for within in (0, 2):
         check_attention(12, 3, 3, 50, True, within)
+    test_the_norm_and_its_rotation()
+    test_the_gate(1)
+    if torch.backends.mkldnn.is_available():
+        test_a_product(64, 136, 7)
 
 
 def test_sharp_attention_picks_one_key_and_a_bad_number_is_not_hidden():

@@ -3,10 +3,11 @@
 
 #include "vectors.h"
 
-#define RUN 128  // rows at a time, so that they stay in the second cache
-#define TILE 6   // TILE x WIDE sums fill the registers of AVX-512
-#define WIDE 4
-#define PANELS ((SIZE + WIDE * LANES - 1) / (WIDE * LANES))
+#define RUN 128   // rows at a time, so that they stay in the second cache
+#define TILE 6    // TILE x PANEL sums fill the registers of AVX-512
+#define PANEL 64  // in floats, so that the caller's layout holds for vectors of any width
+#define WIDE (PANEL / LANES)
+#define PANELS ((SIZE + PANEL - 1) / PANEL)
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
 // `packed` has RUN rows and `sums` a multiple of TILE, each of PANELS x WIDE vectors.
@@ -15,7 +16,7 @@ void weight_gradient(long rows, long outs, long threads, const float *to_out, co
   for (long first = 0; first < rows; first += RUN) {
     long run = LEAST(RUN, rows - first);
     FOR(row, run) FOR(panel, PANELS) {
-      long done = panel * WIDE * LANES, size = LEAST(WIDE * LANES, SIZE - done);
+      long done = panel * PANEL, size = LEAST(PANEL, SIZE - done);
       memcpy(packed + (panel * RUN + row) * WIDE, in + (first + row) * SIZE + done, 4 * size);
     }
 #pragma omp parallel for num_threads(threads)
