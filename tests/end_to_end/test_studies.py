@@ -14,6 +14,8 @@ from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
 from tsloom_pipeline.presets import load_config
 
+pytestmark = pytest.mark.operations
+
 TINY = ("model.width=16", "model.layers=1", "data.validation_series=8", "--json")
 FIGURES = (
     *("run", "figures", *TINY, "data.prior=strong", "data.series=64", "train.steps=4"),
