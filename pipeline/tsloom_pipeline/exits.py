@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tsloom.credentials import scrub
 from tsloom.errors import InputError, TsloomError
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_REPEAT_SECONDS = 0.5
 
 
 class Interrupted(BaseException):
@@ -30,11 +32,9 @@ class JobError(TsloomError):
 def run_command(command: Callable[[], object], clean_up: Callable[[], None] = lambda: None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding == "ascii":
         sys.stdout.reconfigure(encoding="utf-8")  # a bare locale, as under cron
-    for number in _STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-            signal.signal(number, _interrupt)
     try:
-        command()
+        with _stopping_on_signals():
+            command()
         return
     except InputError as error:
         code, message = 2, f"Error: {error}"
@@ -60,7 +60,43 @@ def run_command(command: Callable[[], object], clean_up: Callable[[], None] = la
         os._exit(code)
 
 
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, _interrupt)
+    try:
+        yield
+    except Exception as error:
+        if stop := _stop_behind(error):
+            raise stop from None
+        raise
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def _interrupt(number: int, _frame: object) -> None:
+    """Raises Interrupted wherever the main thread is, and again until it gets through.
+
+    Python drops an exception in a finalizer, and a library's clean-up may replace it with an error
+    that its caller tolerates.
+    """
     for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
         signal.signal(other, signal.SIG_IGN)
+
+    def repeat(_number: int, _frame: object) -> None:
+        if not _stop_behind(sys.exception()):
+            raise Interrupted(number)
+
+    show = sys.unraisablehook
+    sys.unraisablehook = lambda dropped: _stop_behind(dropped.exc_value) or show(dropped)
+    signal.signal(signal.SIGALRM, repeat)
+    signal.setitimer(signal.ITIMER_REAL, _REPEAT_SECONDS, _REPEAT_SECONDS)
     raise Interrupted(number)
+
+
+def _stop_behind(error: BaseException | None) -> Interrupted | None:
+    """The Interrupted that `error` is, or that was on its way up when `error` was raised."""
+    while error is not None and not isinstance(error, Interrupted):
+        error = error.__context__
+    return error

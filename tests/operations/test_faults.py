@@ -88,7 +88,7 @@ def test_the_driver_is_killed_in_each_stage(undisturbed, tmp_path):
 def test_sigterm_and_a_damaged_last_checkpoint(undisturbed_alone, tmp_path, file):
     stopped = at(Command(tmp_path, *RUN_ALONE), lambda: len(checkpoints(tmp_path)) > 1)
     stopped.process.terminate()
-    assert (stopped.wait().code, stopped.survivors) == (143, [])
+    assert (stopped.wait().code, stopped.survivors) == (143, []), stopped.stderr
     assert "Traceback" not in stopped.stderr
     *_, before, last = checkpoints(tmp_path)
     content = (last / file).read_bytes()
