@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -37,14 +37,29 @@ _OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little g
 @contextmanager
 def connect(address: str | None, needs: Sequence[Need]) -> Iterator[int]:
     """Yields the cluster's CPU count, once every need is known to fit."""
-    on_terminate = signal.getsignal(signal.SIGTERM)
     # Or a stage's thread that outlives a failed run would have Ray connect again by itself.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
-    with _remote(address) if address else _embedded():
-        signal.signal(signal.SIGTERM, on_terminate)  # ray.init takes it over
+    with ExitStack() as connection:
+        with _keeping_sigterm():
+            connection.enter_context(_remote(address) if address else _embedded())
         for need in needs:
             check_fits(need, live_nodes())
         yield cpu_count()
+
+
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """ray.init takes SIGTERM over. Gives it back, along with one that Ray has caught meanwhile."""
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, on_terminate)
+    except SystemExit as leaving:
+        if leaving.code == signal.SIGTERM:  # how Ray's handler exits
+            signal.raise_signal(signal.SIGTERM)
+        raise
 
 
 @contextmanager

@@ -84,6 +84,14 @@ def test_the_driver_is_killed_in_each_stage(undisturbed, tmp_path):
     assert_recovered(last, undisturbed)
 
 
+def test_sigterm_while_ray_starts(tmp_path):
+    stopped = Command(tmp_path, *RUN_ALONE)
+    at(stopped, lambda: titled(stopped.process, "raylet"))
+    stopped.process.terminate()
+    assert (stopped.wait().code, stopped.survivors) == (143, []), stopped.stderr
+    assert stopped.stderr.endswith("Run the same command again to go on from here.\n")
+
+
 @pytest.mark.parametrize("file", ["optimizer.safetensors", "checkpoint.json"])
 def test_sigterm_and_a_damaged_last_checkpoint(undisturbed_alone, tmp_path, file):
     stopped = at(Command(tmp_path, *RUN_ALONE), lambda: len(checkpoints(tmp_path)) > 1)
