@@ -129,6 +129,11 @@ def test_a_second_run_does_no_work_and_does_not_even_import_ray(first, folder):
     assert len(mlflow_runs(second.json)[2]) == len(first.stages)
 
 
+def test_a_report_is_made_without_torch(tmp_path):
+    code = "import sys, tsloom.evaluation.report; print('torch' in sys.modules)"
+    assert tsloom(tmp_path, "-c", code, program=sys.executable).stdout == "False\n"
+
+
 def test_the_summary_ends_with_the_numbers_and_where_to_look(first, folder):
     text = tsloom(folder, *SMOKE[:-1]).stdout
     assert f"{first.json['headlines'][0]['value']:.3f}" in text

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tsloom.evaluation.charts import OTHER_STYLE, STYLES, level, panels, png
-from tsloom.evaluation.long_horizon.dependencies import POINTS
+from tsloom.evaluation.long_horizon import POINTS
 from tsloom.evaluation.results import networks_of
 from tsloom.evaluation.summary import label
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tsloom.evaluation.long_horizon import POINTS
 from tsloom.evaluation.results import Score
 from tsloom.models.logits import mean_size, watching
 from tsloom.models.long_horizon.itransformer import ITransformer
@@ -14,7 +15,6 @@ from tsloom.models.long_horizon.layers import FullAttention
 SAMPLES = 100  # windows, as in the paper
 _MOST_SERIES = 2500  # windows times variates, so that a wide table takes no longer
 MOST_TOKENS = 32  # whose links are removed
-POINTS = ("first", "last")
 _NEGLIGIBLE = 1e-5
 
 
