@@ -1,6 +1,9 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+JOBS ?= 2
 BIN := .venv/bin
+# A file's tests stay together and in order, since some share a lake.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder --durations 10
 
 .PHONY: install quickstart smoke test test-install test-operations bench lint format
 
@@ -16,13 +19,13 @@ quickstart smoke: install
 	$(BIN)/tsloom run $@
 
 test: install
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 test-install: install
-	$(BIN)/python -m pytest -m install
+	$(PYTEST) -m install
 
 test-operations: install
-	$(BIN)/python -m pytest -m operations
+	$(PYTEST) -m operations
 
 # uni2ts's own pins conflict with ours, so it goes into a folder of its own, without them.
 .venv/peers: .venv/.installed

@@ -13,6 +13,17 @@ import psutil
 
 TSLOOM = Path(sys.executable).with_name("tsloom")
 GUARD = Path(__file__).with_name("guard")
+_NOT_A_USERS = ("CI", "OMP_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+
+
+def _listening(processes):
+    """The addresses that they listen on. Linux reads its whole socket table for each question."""
+    if psutil.LINUX:
+        pids = {process.pid for process in processes}
+        sockets = [one for one in psutil.net_connections("tcp") if one.pid in pids]
+    else:  # where that takes root
+        sockets = [one for process in processes for one in process.net_connections("tcp")]
+    return {one.laddr.ip for one in sockets if one.status == "LISTEN"}
 
 
 class Command:
@@ -24,7 +35,7 @@ class Command:
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("RAY_", "MLFLOW_", "DO_NOT_TRACK", "PYTEST", "GLOO"))
-            and name != "CI"
+            and name not in _NOT_A_USERS
         }
         guard = {
             "PYTHONPATH": str(GUARD),
@@ -46,10 +57,10 @@ class Command:
         deadline = time.monotonic() + seconds
         while self.process.poll() is None and not until():
             with suppress(psutil.Error):
-                for child in self.process.children(recursive=True):
+                children = self.process.children(recursive=True)
+                for child in children:
                     self.children[child] = child.name()
-                    sockets = child.net_connections()
-                    self.listening |= {s.laddr.ip for s in sockets if s.status == "LISTEN"}
+                self.listening |= _listening(children)
             if time.monotonic() > deadline:
                 self.process.terminate()
                 raise TimeoutError(self.stderr)
