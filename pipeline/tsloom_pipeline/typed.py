@@ -6,9 +6,10 @@ as `no` or `1.10` into something else, and refuse `1e6` as a count.
 
 import difflib
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import is_dataclass
 from decimal import Decimal, InvalidOperation
+from functools import cache
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from tsloom.checks import check_choice
@@ -16,9 +17,11 @@ from tsloom.errors import InputError
 
 NULLS = (None, "", "~", "null", "Null", "NULL", "None")
 
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
+
 
 def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
-    for name, kind in get_type_hints(schema).items():
+    for name, kind in _hints(schema).items():
         yield prefix + name
         if is_dataclass(kind):
             yield from _keys(kind, f"{prefix}{name}.")
@@ -45,7 +48,7 @@ def assignments(
         key = f"{prefix}{name}"
         kind, parts = schema, key.split(".")
         while parts and get_origin(kind) is not dict:
-            kind = get_type_hints(kind).get(parts[0]) if is_dataclass(kind) else None
+            kind = _hints(kind).get(parts[0]) if is_dataclass(kind) else None
             del parts[0]
         if kind is None:
             raise _unknown(key, schema)
@@ -56,7 +59,7 @@ def assignments(
         elif isinstance(value, Mapping):
             yield from assignments(schema, value, f"{key}.")
         elif value not in NULLS:
-            example = next(iter(get_type_hints(kind)))
+            example = next(iter(_hints(kind)))
             raise InputError(f"{key} is a section. Set one of its keys, such as {key}.{example}.")
 
 
@@ -91,7 +94,7 @@ def _entries(key: str, depth: int, value: Any) -> Iterator[tuple[str, Any]]:
 
 def convert(kind: Any, value: Any, key: str = "") -> Any:
     if is_dataclass(kind) and isinstance(kind, type):
-        hints, prefix = get_type_hints(kind), f"{key}." if key else ""
+        hints, prefix = _hints(kind), f"{key}." if key else ""
         return kind(**{name: convert(hints[name], value[name], prefix + name) for name in value})
     if get_origin(kind) in (Union, types.UnionType):
         return None if value in NULLS else convert(get_args(kind)[0], value, key)
