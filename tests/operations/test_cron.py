@@ -60,7 +60,7 @@ def test_real_cron_runs_a_night_at_the_time_of_another_zone(tmp_path):
     folder = tmp_path / "Bo's 100% nights"
     folder.mkdir()
     crontab, log = tmp_path / "line", tmp_path / "logs" / "night.log"
-    due = (datetime.now(ZoneInfo(ZONE)) + timedelta(seconds=75)).replace(second=0, microsecond=0)
+    due = (datetime.now(ZoneInfo(ZONE)) + timedelta(seconds=90)).replace(second=0, microsecond=0)
     command = [TSLOOM, "schedule", "smoke", "generalization.sizes=[]", "train.workers=1"]
     command += ["--cron", f"{due.minute} {due.hour} {due.day} {due.month} *", "--time-zone", ZONE]
     command += ["--lake", "lake", "--log", log, "--out", crontab, "--json"]
