@@ -24,8 +24,10 @@ test: install
 test-install: install
 	$(PYTEST) -m install
 
+# The cluster's tests run alone: Ray's workers have a low priority, and starve beside other tests.
 test-operations: install
-	$(PYTEST) -m operations
+	$(PYTEST) -m operations --ignore tests/operations/test_cluster.py
+	$(PYTEST) -m operations -n 0 tests/operations/test_cluster.py
 
 # uni2ts's own pins conflict with ours, so it goes into a folder of its own, without them.
 .venv/peers: .venv/.installed

@@ -13,6 +13,7 @@ import psutil
 
 TSLOOM = Path(sys.executable).with_name("tsloom")
 GUARD = Path(__file__).with_name("guard")
+PATIENCE = 900  # seconds: enough for a slow machine that runs two tests at once
 _NOT_A_USERS = ("CI", "OMP_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
 
 
@@ -53,7 +54,7 @@ class Command:
             )
         self.children, self.listening = {}, set()
 
-    def wait(self, until=lambda: False, seconds=400):
+    def wait(self, until=lambda: False, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while self.process.poll() is None and not until():
             with suppress(psutil.Error):

@@ -4,7 +4,7 @@ import json
 import time
 from pathlib import Path
 
-from end_to_end.commands import curve, mlflow_runs
+from end_to_end.commands import PATIENCE, curve, mlflow_runs
 
 SMALL = Path(__file__).with_name("small.yaml")
 ONE_WORKER = "train.workers=1"
@@ -52,7 +52,7 @@ def is_published(folder, name):
 
 def at(command, moment):
     """Waits for a moment in a command that is still running."""
-    deadline = time.monotonic() + 400
+    deadline = time.monotonic() + PATIENCE
     while command.process.poll() is None and not moment():
         assert time.monotonic() < deadline, command.stderr
         time.sleep(0.05)

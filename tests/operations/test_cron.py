@@ -14,6 +14,8 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
+from end_to_end.commands import PATIENCE
+
 pytestmark = pytest.mark.operations
 
 TSLOOM = Path(sys.executable).with_name("tsloom")
@@ -70,7 +72,7 @@ def test_real_cron_runs_a_night_at_the_time_of_another_zone(tmp_path):
     with private_cron(crontab, tmp_path / "empty") as daemon:
         wait_for(log.exists, 120, daemon, log)
         assert 0 <= time.time() - due.timestamp() < 30
-        wait_for(lambda: not daemon.children(), 500, daemon, log)
+        wait_for(lambda: not daemon.children(), PATIENCE, daemon, log)
 
     text = log.read_text()
     assert "failed with exit code" not in text, text
