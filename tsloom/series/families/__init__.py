@@ -25,6 +25,7 @@ FAMILIES: Registry[type[Family]] = Registry(
     spikes="tsloom.series.families.shocks:Spikes",
     counts="tsloom.series.families.counts:Counts",
     lifelike="tsloom.series.families.lifelike:Lifelike",
+    blends="tsloom.series.families.lifelike.blends:Blends",
     driven="tsloom.series.families.lifelike.driven:Driven",
     weeks="tsloom.series.families.lifelike.weeks:Weeks",
     walks="tsloom.series.families.lifelike.walks:Walks",
