@@ -7,11 +7,13 @@ data:
   length: 7680
   shard_size: 512
   families:
-    alone: {family: driven, weight: 32, d: 1}
-    driven: 24
-    weeks: 18
-    walks: 24
-    arma: 2
+    alone: {family: driven, weight: 25, d: 1}
+    driven: 22
+    weeks: 26
+    walks: 19
+    blends: 4
+    arma: 1
+    ar: {weight: 3, d: [1, 4], q: [1, 5]}
 
 model:
   architecture: guided_moirai
@@ -32,6 +34,7 @@ train:
   min_context: 6
   shorter: 0.8
   freeze: inner
+  unknown: 0.3
   gaps: 0.05
   learning_rate: 2e-3
   weight_decay: 0.05
@@ -62,6 +65,7 @@ stages:
       min_context: 3
       shorter: 0
       freeze: []
+      unknown: 0
       gaps: 0.1
       learning_rate: 4e-3
 

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tsloom.forecasting.covariates import best_matches, longest_lead
 from tsloom.forecasting.interface import Forecast, observed_moments
 
-_LONGEST_CONTEXT = 2048
+LONGEST_CONTEXT = 2048
 _FEWEST_STEPS = 20
 _MOST_TERMS = 40
 _MOST_COVARIATES = 16
@@ -38,21 +38,30 @@ class _Equation:
 
 def with_leads(alone: Forecast, values: np.ndarray) -> Forecast:
     """`alone` is the forecast from variate 0 of values [series, variate, time]."""
-    mean, quantiles = alone.mean.copy(), alone.quantiles.copy()
-    for number, series in enumerate(values[..., -_LONGEST_CONTEXT:]):
+    shift, left = leads_of(values, alone.mean.shape[1])
+    mean = shift + left * alone.mean
+    offsets = left[..., None] ** 0.5 * (alone.quantiles - alone.mean[..., None])
+    is_same = ((shift == 0) & (left == 1))[..., None]
+    return Forecast(mean, np.where(is_same, alone.quantiles, mean[..., None] + offsets))
+
+
+def leads_of(values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+    """A shift, and the share of squared error that is left, both [series, horizon].
+
+    The corrected forecast is the shift, plus that share of a forecast of the target alone.
+    """
+    shift, share = np.zeros((len(values), horizon)), np.ones((len(values), horizon))
+    for number, series in enumerate(values[..., -LONGEST_CONTEXT:]):
         series = series[:, np.isnan(series[0]).argmin() :]
         level, unit = observed_moments(series)
         if np.count_nonzero(~np.isnan(series[0])) < _FEWEST_STEPS or not unit[0]:
             continue
         standard = ((series - level) / np.where(unit > 0, unit, 1.0))[unit[:, 0] > 0]
-        if found := _correction(standard, mean.shape[1]):
+        if found := _correction(standard, horizon):
             plain, informed, left = found
-            steps = slice(len(left))
-            centre = (mean[number, steps] - level[0]) / unit[0]
-            offsets = quantiles[number, steps] - mean[number, steps, None]
-            mean[number, steps] = level[0] + unit[0] * (informed + left * (centre - plain))
-            quantiles[number, steps] = mean[number, steps, None] + left[:, None] ** 0.5 * offsets
-    return Forecast(mean, quantiles)
+            shift[number, : len(left)] = (1 - left) * level[0] + unit[0] * (informed - left * plain)
+            share[number, : len(left)] = left
+    return shift, share
 
 
 def _correction(series: np.ndarray, horizon: int) -> tuple[np.ndarray, ...] | None:

@@ -43,6 +43,7 @@ MODEL = _FIRST_MODEL | _LATER_MODEL
 RECIPE: dict[str, Any] = {
     "shorter": 0.0,
     "freeze": [],
+    "unknown": 0.0,
     "gaps": 0.0,
     "epochs": 0,
     "patience": 0,

@@ -63,6 +63,8 @@ class Batches:
             values = np.where(np.arange(window) < late, np.nan, values)
         if self.recipe.gaps:
             values = np.where(_gaps(rng, values.shape, self.recipe.gaps), np.nan, values)
+        if self.recipe.unknown and values.shape[1] > 1 and rng.random() < self.recipe.unknown:
+            values[:, rng.integers(1, values.shape[1]) :, context:] = np.nan
         return Batch(values, horizon)
 
     def _start(self, round_number: int) -> None:

@@ -42,6 +42,11 @@ class Recipe:
         between(0, 1),
         "The share of batches with a random shorter context, from `min_context`.",
     )
+    unknown: float = setting(
+        0.0,
+        between(0, 1),
+        "For a model that reads a future, the share of batches in which some covariates have none.",
+    )
     freeze: tuple[str, ...] = setting((), about="Parts of the network that stay as they start.")
     epochs: int = setting(
         0,

@@ -11,9 +11,9 @@ from tsloom.lake.storage import Location
 from tsloom.models.folders import StoredModel, load_model, save_model
 from tsloom.models.forecaster import as_forecaster
 from tsloom.models.moirai.guided.cycles import find_periods, profiles_of
-from tsloom.models.moirai.guided.guides import Target
 from tsloom.models.moirai.guided.regression import effect_of
 from tsloom.models.moirai.guided.series import without_spikes
+from tsloom.models.moirai.guided.target import Target
 from tsloom.training.config import Recipe
 from tsloom.training.loop import train
 from tsloom.training.objective import window_loss
@@ -48,9 +48,7 @@ def test_a_profile_continues_its_cycle_through_gaps():
 
 
 def effect(target, known):
-    own = Target.of(
-        torch.tensor(np.concatenate([target[:, None], known[..., : target.shape[1]]], 1)), 512
-    )
+    own = Target.of(torch.tensor(target), torch.tensor(known), 512)
     found = effect_of(own.values, own.zero, torch.tensor(known), find_periods(own.values))
     return found.factor.numpy(), (found.shift * own.scale).numpy()
 

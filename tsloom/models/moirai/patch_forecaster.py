@@ -38,6 +38,7 @@ class PatchForecaster(NetworkForecaster):
         mean = np.empty((len(values), future.shape[-1]))
         quantiles = np.empty((*mean.shape, len(self.levels)))
         ages = np.isnan(values[:, 0, ::-1]).argmin(axis=1)
+        is_known = ~np.isnan(future).all(axis=2)
         for age in np.unique(ages):
             rows, end = ages == age, values.shape[-1] - age
             recent = values[rows, :, max(0, end - self.context) : end]
@@ -50,27 +51,31 @@ class PatchForecaster(NetworkForecaster):
             centre, offsets = self._rolled(
                 standard,
                 (ahead - level) / divisor if self.reads_future else np.full_like(ahead, np.nan),
+                is_known[rows],
             )
             mean[rows] = level[:, 0] + unit[:, 0] * (centre + offsets[..., -1])[:, skipped:]
             bands = (centre[..., None] + offsets[..., :-1])[:, skipped:]
             quantiles[rows] = level[:, :1] + unit[:, :1] * bands
         return Forecast(mean, quantiles)
 
-    def _rolled(self, values: np.ndarray, future: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _rolled(
+        self, values: np.ndarray, future: np.ndarray, is_known: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The median [series, horizon], and the offsets from it of each quantile and the mean.
 
         Past the trained horizon, the median continues from itself. A path of medians looks less
         noisy than the series is, so the band goes on widening as it did, by a power of the horizon.
         """
         horizon, trained, median = future.shape[-1], self.config.horizon, self.levels.index(0.5)
-        first = self._once(values, future[..., :trained])
+        first = self._once(values, future[..., :trained], is_known)
         medians = [first[..., median]]
         offsets = first - medians[0][..., None]
         for start in range(trained, horizon, trained):
             passed = future[..., start - trained : start].copy()
             passed[:, 0] = medians[-1]
             values = np.concatenate([values, passed], axis=-1)[..., -self.context :]
-            medians.append(self._once(values, future[..., start : start + trained])[..., median])
+            ahead = future[..., start : start + trained]
+            medians.append(self._once(values, ahead, is_known)[..., median])
         if horizon > trained:
             offsets = np.concatenate([offsets, _widened(offsets, horizon)], axis=1)
         return np.concatenate(medians, axis=1)[:, :horizon], offsets[:, :horizon]
@@ -81,22 +86,24 @@ class PatchForecaster(NetworkForecaster):
     def _units(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return observed_moments(values)
 
-    def _once(self, values: np.ndarray, future: np.ndarray) -> np.ndarray:
+    def _once(self, values: np.ndarray, future: np.ndarray, is_known: np.ndarray) -> np.ndarray:
         """[series, step, each quantile and then the mean], for up to the trained horizon."""
         answers = np.empty((len(values), future.shape[-1], len(self.levels) + 1))
         # Empty patches at the start and empty covariates are padding, and must change nothing.
         observed, patch = ~np.isnan(values), self.config.patch
         starts = observed[:, :1] if self.reads_future else observed
         lengths = values.shape[-1] - starts.any(axis=1).argmax(axis=1, keepdims=True)
-        shapes = np.concatenate([-(-lengths // patch) * patch, observed.any(axis=2)], axis=1)
+        roles = observed.any(axis=2) * (1 + is_known)
+        shapes = np.concatenate([-(-lengths // patch) * patch, roles], axis=1)
         for shape in np.unique(shapes, axis=0):
             rows, kept = np.flatnonzero((shapes == shape).all(axis=1)), shape[1:] > 0
-            answers[rows] = self._pass(values[rows][:, kept, -shape[0] :], future[rows][:, kept])
+            past, ahead = values[rows][:, kept, -shape[0] :], future[rows][:, kept]
+            answers[rows] = self._pass(past, ahead, shape[1:][kept] > 1)
         return answers
 
     @torch.inference_mode()
-    def _pass(self, values: np.ndarray, future: np.ndarray) -> np.ndarray:
-        """Like `_once`, for series with no padding."""
+    def _pass(self, values: np.ndarray, future: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        """Like `_once`, for series with no padding, which share `is_known` [variate]."""
         device, parts = next(self.network.parameters()).device, []
         for chunk in torch.from_numpy(values).split(max(1, _VALUES_PER_PASS // values[0].size)):
             head, last, scale, *_ = self.network(chunk.to(device))

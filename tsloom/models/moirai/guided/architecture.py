@@ -10,7 +10,7 @@ from tsloom.quantiles import QUANTILE_LEVELS
 from tsloom.settings import between, changed, setting, settings
 
 LEVELS = (0.01, 0.025, 0.05, *QUANTILE_LEVELS, 0.95, 0.975, 0.99)
-PATHS, SHIFTS, SPREADS, FACTS = 24, 5, 7, 40  # see guides.py
+PATHS, SHIFTS, BANDS, SPREADS, FACTS = 27, 7, 4, 10, 44  # see guides.py
 _EDGES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 1.5, 2, 3, 4, 6, 8, 10)  # in near horizons
 
 
@@ -60,7 +60,7 @@ class GuidedMoirai(AnyMoirai):
 
     @property
     def token_features(self) -> int:
-        return 3 * PATHS + SHIFTS + SPREADS + FACTS + 2 * self.width
+        return 3 * PATHS + SHIFTS + SPREADS + FACTS + 1 + 2 * self.width
 
     @property
     def outputs(self) -> int:
@@ -93,6 +93,7 @@ class GuidedMoirai(AnyMoirai):
 
     def flops(self, variates: int, steps: int) -> int:
         near, coarse = (min(n, self.history) for n in (steps, -(-steps // self.coarse)))
-        inner = self.inner.flops(1, near) * min(variates, 2) + self.inner.flops(1, coarse)
+        inner = self.inner.flops(1, near) * (min(variates, 2) + (steps > self.history))
+        inner += self.inner.flops(1, coarse)
         ends = 2 * len(self.edges) * self.outer_width * (self.token_features + 2 * self.outputs)
         return inner + ends + self.outer._encoder_flops(1, len(self.edges))

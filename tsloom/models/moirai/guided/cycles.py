@@ -14,7 +14,8 @@ from tsloom.models.moirai.lookback import forward_filled
 RECENT = 32  # known steps that a cycle is also fitted to, which shows how it misses
 
 _CALENDAR = (4, 7, 12, 24, 48, 52, 96, 144, 168, 288, 336, 364, 365, 672, 1008, 1440, 2016)
-_CALENDAR_GAIN = 1.1
+_CALENDAR_GAIN, _WEEK_OR_YEAR_GAIN = 1.25, 0.08
+_SPELL_LOSS = 0.7  # a long period that no calendar has is mostly a slow swing, seen twice
 _MULTIPLES, _CYCLES = 8, 12
 _NEARLY = 0.6  # of the best period's score, for one that divides it to be the shorter cycle
 
@@ -30,26 +31,53 @@ def find_periods(values: Tensor) -> Periods:
     """values: [series, time]."""
     length, device = length_of(values), values.device
     likeness = _likeness(values, length)  # [series, lag]
-    period = torch.arange(max(3, likeness.shape[-1] * 3 // 5 + 1), device=device)
-    lags = period[:, None] * torch.arange(1, _MULTIPLES + 1, device=device)
-    weights = 0.85 ** torch.arange(_MULTIPLES, device=device) * (
-        1 - lags / length[..., None]
-    ).clamp(min=0)
-    total = (likeness[:, lags.clamp(max=likeness.shape[-1] - 1)] * weights).sum(-1)
-    gain = torch.where(
-        (period[:, None] == constant(_CALENDAR, period)).any(-1), _CALENDAR_GAIN, 1.0
-    )
+    period = torch.arange(max(3, likeness.shape[-1] * 3 // 5 + 1), device=device)[None]
     fits = (period >= 2) & (period <= length * 0.6)
+    total, weight = _over_multiples(likeness, period, length, _MULTIPLES, 0.85)
     # A lag with few multiples in the series can be high by chance.
-    wary, plain = (total / (weights.sum(-1) + doubt) for doubt in (0.3, 0.05))
-    wary = torch.where(fits, wary * gain, -1)
+    wary, plain = (total / (weight + doubt) for doubt in (0.3, 0.05))
+    is_dated = (period[..., None] == constant(_CALENDAR, period)).any(-1)
+    favour = torch.where(is_dated, _CALENDAR_GAIN, torch.where(period > 200, _SPELL_LOSS, 1.0))
+    wary = torch.where(fits, wary * favour, -1)
     top, best = wary.max(-1, keepdim=True)
     divides = (best % period.clamp(min=1) == 0) & (wary >= _NEARLY * top) & (period >= 2)
-    short = torch.where(divides, period, best).amin(-1, keepdim=True).clamp(min=1)
+    rough = torch.where(divides, period, best).amin(-1, keepdim=True).clamp(min=1)
+    short = _exact(likeness, rough, length)
+
+    # A longer cycle stands out from the multiples of the shorter one on either side of it.
+    lag = torch.arange(likeness.shape[-1], device=device)
+    sides = (likeness.gather(-1, (lag + way * short).clamp(0, len(lag) - 1)) for way in (-1, 1))
+    contrast, _ = _over_multiples(likeness - sum(sides) / 2, period, length, _MULTIPLES, 0.85)
+    week = short * torch.where(1440 % short == 0, 7, 5)  # only opening hours make other days
+    is_usual = ((period == week) & (short > 12)) | (period == 364)
+    merit = total / (weight + 0.2) + 3 * contrast / (weight + 1) + _WEEK_OR_YEAR_GAIN * is_usual
     is_multiple = fits & (period % short == 0) & (period > short)
-    long = torch.where(is_multiple, plain * gain, -1).argmax(-1, keepdim=True).maximum(short)
+    long = torch.where(is_multiple, merit, -9).argmax(-1, keepdim=True).maximum(short)
     steps = torch.cat([short, long], dim=-1)
     return Periods(steps, plain.gather(-1, steps) * fits.gather(-1, steps))
+
+
+def _over_multiples(
+    by_lag: Tensor, period: Tensor, length: Tensor, count: int, decay: float
+) -> tuple[Tensor, Tensor]:
+    """A weighted sum over each period's multiples, and its weight. Both are [series, period]."""
+    multiple = torch.arange(1, count + 1, device=period.device)
+    lags = period[..., None] * multiple
+    weights = decay ** (multiple - 1) * (1 - lags / length[..., None]).clamp(min=0)
+    places = lags.clamp(max=by_lag.shape[-1] - 1).expand_as(weights)
+    return (by_lag.gather(-1, places.flatten(1)).view_as(weights) * weights).sum(-1), weights.sum(
+        -1
+    )
+
+
+def _exact(likeness: Tensor, rough: Tensor, length: Tensor) -> Tensor:
+    """Only far multiples tell a period from its neighbour, such as 169 from a calendar's 168."""
+    period = rough + torch.arange(-6, 7, device=rough.device)
+    is_near = ((period - rough).abs() <= 1 + rough // 25) & (period >= 2) & (period <= length * 0.6)
+    total, weight = _over_multiples(likeness, period.clamp(min=1), length, 32, 0.96)
+    score = total / (weight + 0.3)
+    score = score + (period == rough) * (0.02 * score.abs() + 0.5 / length.sqrt() / rough.sqrt())
+    return period.gather(-1, torch.where(is_near | (period == rough), score, -9).argmax(-1, True))
 
 
 def _likeness(values: Tensor, length: Tensor) -> Tensor:
@@ -69,6 +97,7 @@ def _likeness(values: Tensor, length: Tensor) -> Tensor:
 class Profiles(NamedTuple):
     paths: Tensor  # [series, 2, 4, step]: a slow mean, a quick one, the median, the last cycle
     deviations: Tensor  # [series, 2, step]: from one cycle to the next
+    sides: Tensor  # [series, 2, 2, step]: the mean distance below the median, and above it
     misses: Tensor  # [series, 2, RECENT]: of the quick mean, on known steps; NaN where unknown
 
 
@@ -96,5 +125,10 @@ def profiles_of(values: Tensor, periods: Tensor, horizon: int) -> Profiles:
     misses = (recent[:, None] - quick[..., :RECENT]).masked_fill(
         seen.amax(2)[..., :RECENT] == 0, torch.nan
     )
+    apart = (known - median[:, :, None]) * seen
+    above, both, count = (weights[0] @ one for one in (apart.clamp(min=0), apart.abs(), seen))
+    sides = (torch.stack([both - above, above], 2) + 0.1 * deviations[:, :, None]) / (
+        count[:, :, None] - 0.8
+    ).clamp(min=0.2)
     paths = torch.stack([slow, quick, median, last], dim=2)
-    return Profiles(paths[..., RECENT:], deviations[..., RECENT:], misses)
+    return Profiles(*(one[..., RECENT:] for one in (paths, deviations, sides)), misses)

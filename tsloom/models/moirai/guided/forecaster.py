@@ -7,11 +7,10 @@ from tsloom.forecasting.bounds import bounded
 from tsloom.forecasting.covariates import trusted, without_codes
 from tsloom.forecasting.interface import Forecast, Question, observed_moments
 from tsloom.forecasting.intermittent import with_own_rate
-from tsloom.forecasting.leads import with_leads
 from tsloom.models.moirai.guided.architecture import LEVELS
 from tsloom.models.moirai.guided.cycles import find_periods
-from tsloom.models.moirai.guided.guides import Target
 from tsloom.models.moirai.guided.regression import effect_of
+from tsloom.models.moirai.guided.target import Target
 from tsloom.models.moirai.patch_forecaster import PatchForecaster
 
 MOST_KNOWN = 32  # covariates; the regression costs the cube of their number
@@ -34,39 +33,32 @@ class GuidedForecaster(PatchForecaster):
         values, targets, future = question.values, question.values[:, 0], question.future
         if future is None:
             future = np.full((*values.shape[:2], question.horizon), np.nan)
-        is_known = ~np.isnan(future).all(axis=2, keepdims=True)
-        whole = _target_and_known(np.concatenate([values, future], axis=2), is_known[..., 0])
-        past, ahead = np.split(whole, [values.shape[-1]], axis=2)
-        past[:, 1:] = without_codes(past[:, 1:])
+        is_known = ~np.isnan(future).all(axis=2)
+        whole = _target_and_known(np.concatenate([values, future], axis=2), is_known)
+        known, ahead = np.split(whole, [values.shape[-1]], axis=2)
+        known[:, 1:] = without_codes(known[:, 1:])
+        rest = np.where(is_known[..., None], np.nan, values)[:, ~is_known.all(axis=0)]
+        past = np.stack([trusted(series)[1:] for series in rest])
+        no_future = np.full((*past.shape[:2], question.horizon), np.nan)
         with np.errstate(over="ignore", invalid="ignore"):
-            forecast = self._direct(past, ahead)
-            has_past, has_zeros = not is_known[:, 1:].all(), (targets == 0).any()
-            if has_past or has_zeros:
-                factor, shift, counts = self._effect(past, ahead)
+            forecast = self._direct(np.hstack([known, past]), np.hstack([ahead, no_future]))
+            if (targets == 0).any():
                 # Where covariates count, its zeros may be planned, as a shop's closed days are.
-                forecast = with_own_rate(forecast, np.where(counts, np.nan, targets), LEVELS)
-            if has_past:
-                forecast = _with_leads(forecast, np.where(is_known, np.nan, values), factor, shift)
+                unplanned = np.where(self._follows(known), np.nan, targets)
+                forecast = with_own_rate(forecast, unplanned, LEVELS)
         return question.at_levels(bounded(forecast, targets, LEVELS), LEVELS)
 
     @torch.inference_mode()
-    def _effect(self, past: np.ndarray, future: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Of known covariates: a factor and a shift [series, time + horizon], and if they count."""
-        factor = np.ones((len(past), past.shape[-1] + future.shape[-1]))
-        shift, counts = 0 * factor, np.zeros((len(past), 1), bool)
-        for row in range(len(past) * (past.shape[1] > 1)):
-            recent = past[row : row + 1, :, -self.context :]
-            unit = self._units(recent)[1]
-            rows = torch.from_numpy(np.concatenate([recent, future[row : row + 1]], axis=2) / unit)
-            target = Target.of(rows[..., : recent.shape[-1]], self.config.history)
+    def _follows(self, values: np.ndarray) -> np.ndarray:
+        """[series, 1]: whether the target follows the other variates, if it is ever 0."""
+        follows = np.zeros((len(values), 1), bool)
+        for row in np.flatnonzero((values[:, 0] == 0).any(axis=1) & (values.shape[1] > 1)):
+            recent = values[row : row + 1, :, -self.context :]
+            rows = torch.from_numpy(recent / self._units(recent)[1])
+            target = Target.of(rows[:, 0], rows[:, 1:], self.config.history)
             own = effect_of(target.values, target.zero, rows[:, 1:], find_periods(target.values))
-            steps = slice(-rows.shape[-1], None)
-            factor[row, steps] = own.factor
-            shift[row, steps] = (
-                unit[0, 0] * (own.shift * target.scale + (1 - own.factor) * target.last).numpy()
-            )
-            counts[row] = own.evidence[0, 0] < np.log1p(-_EXPLAINED)
-        return factor, shift, counts
+            follows[row] = own.evidence[0, 0] < np.log1p(-_EXPLAINED)
+        return follows
 
     def _filled(self, values: np.ndarray) -> np.ndarray:
         """A guess would not follow the covariates, and would dilute their effect."""
@@ -80,11 +72,12 @@ class GuidedForecaster(PatchForecaster):
         return 0 * size, np.where(size > 0, size, 1.0)
 
     @torch.inference_mode()
-    def _pass(self, values: np.ndarray, future: np.ndarray) -> np.ndarray:
+    def _pass(self, values: np.ndarray, future: np.ndarray, is_known: np.ndarray) -> np.ndarray:
         device = next(self.network.parameters()).device
         size, parts = max(1, _VALUES_PER_PASS // max(values[0].size, 4096)), []
+        roles = np.tile(is_known[1:], (len(values), 1))
         for start in range(0, len(values), size):
-            own = (torch.from_numpy(one[start : start + size]) for one in (values, future))
+            own = (torch.tensor(one[start : start + size]) for one in (values, future, roles))
             fan = self.network(*(one.to(device) for one in own))
             both = torch.cat([fan.quantiles, fan.mean[:, None]], dim=1).mT
             parts.append((fan.target.last[..., None] + fan.target.scale[..., None] * both).cpu())
@@ -105,16 +98,3 @@ def _target_and_known(rows: np.ndarray, is_known: np.ndarray) -> np.ndarray:
             known = known[np.sort(np.argsort(-match)[:MOST_KNOWN])]
         place[0], place[1 : 1 + len(known)] = series[0], known
     return kept
-
-
-def _with_leads(
-    forecast: Forecast, values: np.ndarray, factor: np.ndarray, shift: np.ndarray
-) -> Forecast:
-    """Past covariates correct the target as it would be without the known ones."""
-    steps = values.shape[-1]
-    values[:, 0] = (values[:, 0] - shift[:, :steps]) / factor[:, :steps]
-    factor, shift = factor[:, steps:, None], shift[:, steps:, None]
-    bare = (np.dstack([forecast.mean, forecast.quantiles]) - shift) / factor
-    led = with_leads(Forecast(bare[..., 0], bare[..., 1:]), np.stack(list(map(trusted, values))))
-    both = np.dstack([led.mean, led.quantiles]) * factor + shift
-    return Forecast(both[..., 0], both[..., 1:])

@@ -9,16 +9,27 @@ from torch.nn import functional as F
 from tsloom.models.moirai.acceleration import EncoderNetwork
 from tsloom.models.moirai.constants import constant
 from tsloom.models.moirai.encoder import Encoder
-from tsloom.models.moirai.guided.architecture import LEVELS, PATHS, SHIFTS, SPREADS, GuidedMoirai
-from tsloom.models.moirai.guided.guides import NORMAL, TAIL, Guides, Target, guides_of
+from tsloom.models.moirai.guided.architecture import (
+    BANDS,
+    LEVELS,
+    PATHS,
+    SHIFTS,
+    SPREADS,
+    GuidedMoirai,
+)
+from tsloom.models.moirai.guided.covariates import Covariates
+from tsloom.models.moirai.guided.guides import NORMAL, TAIL, Guides, guides_of
 from tsloom.models.moirai.guided.series import without_spikes
+from tsloom.models.moirai.guided.target import Target
 from tsloom.models.moirai.patch_network import PatchMoirai
 from tsloom.models.network import BaseNetwork
 from tsloom.models.outputs import Loss
 
-_CYCLIC = slice(1, 14)  # the paths that come from the coarse series and from cycles
-# Logits of the paths: the usual one, the coarse ones, cycles, levels, trends, and no covariates.
-_FIRST_TRUST = (7.0, *[3.0] * 5, *[1.0] * 8, *[-1.0] * 4, 4.0, 4.0, 6.0, 4.0, 6.0, 3.0)
+_CYCLIC = slice(1, 16)  # the paths that come from the coarse series and from cycles
+# Logits of the paths: the usual one, the coarse ones, cycles, levels, trends, the one with the
+# long cycle left in, and the one with no covariates.
+_FIRST_TRUST = (7.0, *[3.0] * 6, *[1.0] * 9, *[-1.0] * 4, 4.0, 4.0, 6.0, 4.0, 6.0, 5.0, 3.0)
+_FIRST_SHARES = (2.0, 1, 0, -1, -1, -1, -3, -3, -1, -1)  # likewise of the spreads
 _MIDDLE = LEVELS.index(0.5)
 _NARROWEST = 0.003  # of the series' scale: a band that features are still measured in
 _SHARPEST = 0.06  # a band narrower than this gains no more weight in the loss
@@ -74,17 +85,18 @@ class GuidedNetwork(EncoderNetwork):
         """The inner network learns from every patch of a series, and the outer one from its end."""
         return self.inner, min(context, self.config.history)
 
-    def forward(self, values: Tensor, future: Tensor) -> Fan:
+    def forward(self, values: Tensor, future: Tensor, is_known: Tensor | None = None) -> Fan:
         """values: [series, variate, time], and future [series, variate, step], NaN where missing.
 
-        Every covariate is taken as known ahead.
+        is_known: [series, covariate]. By default, a covariate with any future is known ahead.
         """
         horizon, edges = future.shape[-1], self.config.edges
         edges = edges[: 1 + sum(edge < horizon for edge in edges)]
-        known = torch.cat([values, F.pad(future, (0, edges[-1] - horizon), value=torch.nan)], -1)
+        rows = torch.cat([values, F.pad(future, (0, edges[-1] - horizon), value=torch.nan)], -1)
         with torch.autocast(values.device.type, enabled=False):
-            target = Target.of(values, self.config.history)
-            guides = guides_of(self._inner, self.config, target, known[:, 1:], edges[-1])
+            covariates = Covariates.of(rows[:, 1:], values.shape[-1], is_known)
+            target = Target.of(values[:, 0], covariates.known, self.config.history)
+            guides = guides_of(self._inner, self.config, target, covariates, edges[-1])
             averages, lines = _stretches(edges, values.device)
             width = _width(guides)
             apart = ((guides.paths - guides.paths[:, :1]) / width).clamp(-_FARTHEST, _FARTHEST)
@@ -118,8 +130,8 @@ def _stretches(edges: list[int], device: torch.device) -> tuple[Tensor, Tensor]:
 
 def _width(guides: Guides) -> Tensor:
     """[series, 1, step]: about that of the 80% band, before the network has had its say."""
-    near, _, coarse = guides.gaps[:, :, TAIL:-TAIL].sum(2).unbind(1)
-    return (0.6 * near + 0.4 * coarse + 0.1 * guides.deviations[:, 0] + _NARROWEST)[
+    near, coarse = guides.gaps[:, :2, TAIL:-TAIL].sum(2).unbind(1)
+    return (0.6 * near + 0.4 * coarse + 0.1 * guides.deviations[:, 0, 0] + _NARROWEST)[
         :, None
     ].detach()
 
@@ -130,9 +142,9 @@ def _features(guides: Guides, apart: Tensor, width: Tensor, averages: Tensor) ->
     mean = squashed @ averages
     size = (squashed.square() @ averages + 1e-4).sqrt()
     wiggle = ((size.square() - mean.square()).clamp(min=0) + 1e-4).sqrt()
-    spreads = torch.cat([guides.gaps[:, :, TAIL:-TAIL].sum(2), guides.deviations], dim=1)
+    spreads = torch.cat([guides.gaps[:, :, TAIL:-TAIL].sum(2), guides.deviations.mean(2)], dim=1)
     each = [mean, size, 2 * wiggle, (guides.shifts / width).asinh() @ averages]
-    each.append(((spreads / width) @ averages + 0.02).log())
+    each += [((spreads / width) @ averages + 0.02).log(), (guides.left + 0.01).log() @ averages]
     tokens, has_coarse = averages.shape[1], (guides.has_coarse.float() @ averages)[..., None]
     shared = torch.cat([guides.facts, 0.3 * guides.near_state], dim=-1)[:, None].expand(
         -1, tokens, -1
@@ -155,10 +167,9 @@ def _weighed(
     centre = guides.paths[:, :1] + shifts + width * (moves.sum(1, keepdim=True) + 0.1 * bias)
 
     normal = constant(NORMAL, centre).diff()[:, None]
-    first = constant((2.0, 0, 1, -1, -1, -3, -3), centre)[:, None]
-    shares = (2 * sources + first).softmax(1)
-    gaps = (shares[:, :3, None] * guides.gaps).sum(1)
-    gaps = gaps + normal * (shares[:, 3:] * guides.deviations).sum(1, keepdim=True)
+    shares = (2 * sources + constant(_FIRST_SHARES, centre)[:, None]).softmax(1)[:, :, None]
+    sides = (shares[:, BANDS:] * guides.deviations).sum(1).repeat_interleave(_MIDDLE, dim=1)
+    gaps = (shares[:, :BANDS] * guides.gaps).sum(1) + normal * sides
     gaps = gaps * (shape + spread).clamp(-9, 4).exp()
     level = torch.arange(len(LEVELS), device=gaps.device)
     between = (level[:-1] < level[:, None]).float() - (level[:-1] < _MIDDLE).float()

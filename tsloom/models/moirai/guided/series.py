@@ -60,3 +60,18 @@ def block_means(values: Tensor, size: int) -> Tensor:
 def spread_out(means: Tensor, size: int) -> Tensor:
     """[series, row, block] to steps, on lines between the blocks' centres."""
     return F.interpolate(means, scale_factor=size, mode="linear")
+
+
+def without_level(rows: Tensor, seen: Tensor, span: Tensor) -> Tensor:
+    """Less the mean of the `span` steps on each side. Here, `seen` is 0 where one is missing."""
+    level = moving_sum(rows * seen, span, span) / moving_sum(seen, span, span).clamp(min=1)
+    return (rows - level) * seen
+
+
+def by_phase(rows: Tensor, seen: Tensor, phases: Tensor) -> Tensor:
+    """[series, row, phase]: the mean at each point of the cycle."""
+    sums, counts = (
+        torch.zeros_like(one).scatter_add_(-1, phases[:, None].expand_as(one), one)
+        for one in (rows, seen)
+    )
+    return sums / counts.clamp(min=1)

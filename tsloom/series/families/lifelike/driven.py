@@ -16,6 +16,7 @@ from tsloom.settings import between, setting, settings, span
 class Driven(Lifelike):
     d: tuple[int, int] = setting((2, 5), span(1, MAX_VARIATES))
     useless: float = setting(0.3, between(0, 1))  # the share of covariates that do nothing
+    leading: float = setting(0.2, between(0, 1))  # the share that show some steps before they act
 
     @property
     def max_variates(self) -> int:
@@ -31,7 +32,8 @@ class Driven(Lifelike):
             rest.std(axis=0), 2
         )
         any_helps, is_open, columns = dice.chance(0.85), np.ones_like(rest), []
-        useful = np.zeros(dice.count, int)
+        useful, earlier = np.zeros(dice.count, int), np.zeros_like(rest)
+        trend = standard(dice.drift(dice.log_uniform(30, 3000), standard(rest).astype(np.float32)))
         for _ in range(covariates):
             kind = dice.rng.choice(len(_KINDS), dice.count, p=[share for share, _ in _KINDS])
             driver = np.empty_like(rest)
@@ -44,11 +46,17 @@ class Driven(Lifelike):
             useful += helps
             is_event = kind >= _FIRST_EVENT
             size = helps * dice.log_uniform(0.2, 5) * noise * np.where(is_event, 2, 1)
-            rest = rest + size * _effect(dice, driver, shape, period, is_event)
+            along = dice.chance(0.25) * dice.uniform(-0.3, 0.7) * earlier.clip(-2, 2)
+            effect = _effect(dice, driver, shape, period, is_event)
+            rest, earlier = rest + size * effect * np.exp(along), standard(effect)
             on_holiday = (helps & (kind == _HOLIDAY)) * driver
             season = season - on_holiday * dice.uniform(0, 1) * (season - season.min(axis=0))
             is_open = is_open * (1 - on_holiday * dice.chance(0.25))
-            columns.append(_as_observed(dice, driver, season + rest, period, is_event, helps))
+            column = _as_observed(dice, driver, season + rest, period, is_event, helps)
+            column = column + ~is_event * dice.chance(0.12) * dice.normal() * trend  # not a cause
+            lead = dice.chance(self.leading) * dice.log_uniform(1, 64)
+            later = (dice.time + lead).astype(int).clip(max=dice.length - 1)
+            columns.append(np.take_along_axis(column, later, axis=0))
         values = above_zero(dice, record(dice, season, rest, shape))
         grows = np.exp(dice.log_uniform(0.1, 1) * standard(season + rest).clip(-5, 5))
         counted = dice.rng.poisson(dice.log_uniform(0.5, 300) * grows)
