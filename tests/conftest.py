@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from in_process import cli, guard_log, lasting_ray  # noqa: F401 (fixtures)
 from support import SHARED_DATA
+from tsloom.plug_ins.registry import ADDED
 
 # For tests that import MLflow or Ray themselves. Commands under test do not inherit these.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", MLFLOW_MODEL_CATALOG_URI="")
@@ -22,6 +23,13 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return SHARED_DATA
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _no_plug_ins_left():
+    yield
+    for added in ADDED.values():
+        added.clear()
 
 
 def pytest_collection_modifyitems(items):

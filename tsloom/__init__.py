@@ -14,12 +14,20 @@ if TYPE_CHECKING:
     from tsloom.errors import InputError
     from tsloom.forecasting.interface import Forecast, Forecaster
     from tsloom.forecasting.read_options import ReadOptions
+    from tsloom.models.architecture import Architecture
     from tsloom.models.forecaster import load
+    from tsloom.models.simple import Network
+    from tsloom.plug_ins.loading import register
     from tsloom.series.certificates import Certificate, dobrushin
     from tsloom.series.family import Draws, Family
+    from tsloom.settings import between, setting
+    from tsloom.suites.simple import SimpleSuite
+    from tsloom.suites.suite import Suite
+    from tsloom.training.losses import Loss
 
 __version__ = "0.1.0"
 __all__ = [
+    "Architecture",
     "Certificate",
     "CovarianceStream",
     "Draws",
@@ -27,13 +35,20 @@ __all__ = [
     "Forecast",
     "Forecaster",
     "InputError",
+    "Loss",
+    "Network",
     "Online",
     "ReadOptions",
+    "SimpleSuite",
+    "Suite",
     "backtest",
+    "between",
     "dobrushin",
     "finetune",
     "forecast",
     "load",
+    "register",
+    "setting",
 ]
 
 # Resolved on first use, so that importing tsloom does not import torch.
@@ -52,6 +67,14 @@ _HOMES = {
     "finetune": "tsloom.applied.finetuning",
     "forecast": "tsloom.applied.forecasts",
     "load": "tsloom.models.forecaster",
+    "Architecture": "tsloom.models.architecture",
+    "Loss": "tsloom.training.losses",
+    "Network": "tsloom.models.simple",
+    "SimpleSuite": "tsloom.suites.simple",
+    "Suite": "tsloom.suites.suite",
+    "register": "tsloom.plug_ins.loading",
+    "setting": "tsloom.settings",
+    "between": "tsloom.settings",
 }
 
 

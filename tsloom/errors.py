@@ -31,3 +31,7 @@ class MissingDataError(InputError):
 
 class MissingCellError(TsloomError):
     """A comparison, chart or claim lacks a score that it needs."""
+
+
+class MissingPlugInError(InputError):
+    """A model's architecture is a plug-in that this process does not have."""

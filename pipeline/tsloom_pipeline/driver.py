@@ -23,20 +23,29 @@ from tsloom_pipeline.engine.run_locks import Pipeline, garbage_lock
 from tsloom_pipeline.engine.work import carry_out, with_replanning
 from tsloom_pipeline.model_sources import given_model, model_starts
 from tsloom_pipeline.studies.given_models import evaluation_stages
-from tsloom_pipeline.studies.graph import build_stages
+from tsloom_pipeline.studies.graph import REPORT, build_stages
 from tsloom_pipeline.tracking.marks import logged_link
 from tsloom_pipeline.tracking.mirror import Mirror
 from tsloom_pipeline.tracking.store import Store
 from tsloom_tasks.cluster.capacity import await_capacity, live_nodes
 from tsloom_tasks.cluster.connection import connect
 from tsloom_tasks.stage import Stage
+from tsloom_tasks.trial import Trial, loss_of
 
 
 def plan_pipeline(
     config: Config, lake: Location, selection: Selection, needs_data: bool = True
 ) -> list[Step]:
     with model_starts(config.mlflow, lake) as starts:
-        return checked_plan(build_stages(config, starts), lake, selection, needs_data)
+        stages = build_stages(config, starts, partial(_loss_in, lake))
+        if stages[-1].name != REPORT:
+            warn("A search decides its later stages from these trials, so the plan ends with them.")
+        return checked_plan(stages, lake, selection, needs_data)
+
+
+def _loss_in(lake: Location, trial: Trial) -> float | None:
+    published = Lake(lake).latest(trial.kind, trial.key, with_files=False)
+    return loss_of(published) if published else None
 
 
 def run_pipeline(
@@ -98,7 +107,7 @@ def run_stages(
                 bars.status("Starting Ray")
                 stack.enter_context(_cluster_for(work, config, store, address))
             bars.status("Opening MLflow")
-            mirror = Mirror(store, record, config, plan)
+            mirror = Mirror(store, record, plan)
             bars.status(None)
 
             selected = select(stages, selection)

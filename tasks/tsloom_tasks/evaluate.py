@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from tsloom.lake.manifest import FileRecord
-from tsloom.suites import view_of
+from tsloom.suites import SUITES, view_of
 from tsloom.suites.suite import Answers, Call, Calls, Suite
 from tsloom_tasks.cluster.capacity import cpu_count
 from tsloom_tasks.cluster.fan_out import MOST_IN_FLIGHT, as_finished
@@ -25,9 +25,10 @@ class Evaluate(Stage[Suite]):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
+        name = self.spec.name
         return {
-            "experiment": self.spec.name,
-            "suite_revision": self.spec.revision,
+            "experiment": name,
+            "suite_revision": SUITES.version(name) if name in SUITES.added else self.spec.revision,
         } | super().settings
 
     def preflight(self) -> list[str]:

@@ -2,28 +2,34 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, Manifest
 from tsloom.lake.storage import Location
 from tsloom.series.config import DataSpec
+from tsloom.series.families.corpus import Corpus
 from tsloom.series.priors import Mixture
 from tsloom.series.streams import Stream
+from tsloom.series.trained_rows import TrainedRows
 from tsloom.training.cost import Cost, data_cost
 from tsloom_tasks.cluster.fan_out import as_finished, fan_out
-from tsloom_tasks.stage import Attempt, Output, Stage
+from tsloom_tasks.pack import attached, packed_rows
+from tsloom_tasks.stage import CARD, Attempt, Output, Stage
 
 if TYPE_CHECKING:
     from tsloom.lake.card import Tally
 
-CARD, CARD_CHART = "card.md", "certificates.png"
+CARD_CHART, REAL_ROWS = "certificates.png", "trained_rows.bin"
 _BLOCKS_PER_SHARD = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Generate(Stage[DataSpec]):
+    """Inputs: the packed corpus of each family that has one, under its label."""
+
     shard_size: int | None = None
     section: str = "data"  # of the config, for messages; {} stands for a family's label
 
@@ -36,7 +42,10 @@ class Generate(Stage[DataSpec]):
         return data_cost(self.spec.prior, self.spec.series, self.spec.length)
 
     def preflight(self) -> list[str]:
-        self.spec.prior.check_feasible(self.section, self.spec.length)
+        drawn = {
+            name: one for name, one in self.spec.prior.families.items() if name not in self.inputs
+        }
+        Mixture(drawn).check_feasible(self.section, self.spec.length)
         return []
 
     @property
@@ -44,7 +53,7 @@ class Generate(Stage[DataSpec]):
         return Stream(self.spec.prior, self.spec.length, self.spec.seed, self.spec.split)
 
     def can_mend(self, damaged: Collection[FileRecord]) -> bool:
-        return all(file.rows for file in damaged)
+        return not self.inputs and all(file.rows for file in damaged)
 
     def mend(self, attempt: Attempt, damaged: Collection[FileRecord]) -> list[FileRecord]:
         from tsloom.lake.shards import restore_shard
@@ -67,7 +76,7 @@ class Generate(Stage[DataSpec]):
         from tsloom.lake.dataset import Dataset
         from tsloom.report.data_charts import certificate_chart
 
-        spec, stream = self.spec, self.stream
+        spec, stream = self.spec, self._with_corpora(attempt.inputs)
         size = self.shard_size or _BLOCKS_PER_SHARD * stream.block_size
         shared = ray.put(stream)  # once: it may hold a user's series
         starts = range(0, spec.series, size)
@@ -84,12 +93,29 @@ class Generate(Stage[DataSpec]):
         for name in set(attempt.folder.children()) - {shard.name for shard in shards}:
             (attempt.folder / name).remove()
 
-        card = Card.of(Dataset(attempt.folder, shards), counts)
+        remarks = [
+            f"{label}: {' '.join(packed.manifest.details['notes'])}"
+            for label, packed in attempt.inputs.items()
+        ]
+        card = replace(Card.of(Dataset(attempt.folder, shards), counts), remarks=remarks)
         files = [*shards, FileRecord.write(attempt.folder, CARD, card.markdown().encode())]
         if chart := certificate_chart(card):
             files.append(FileRecord.write(attempt.folder, CARD_CHART, chart))
+        if rows := TrainedRows.joined(list(map(packed_rows, attempt.inputs.values()))):
+            files.append(FileRecord.write(attempt.folder, REAL_ROWS, rows.packed))
         details = {"metrics": card.metrics(), "table": card.table(), "notes": card.notes()}
         return Output(files, details)
+
+    def _with_corpora(self, packed: Mapping[str, Published]) -> Stream:
+        stream = self.stream
+        families = dict(stream.prior.families)
+        for label, corpus in packed.items():
+            family = families[label].settings
+            assert isinstance(family, Corpus)
+            families[label] = replace(
+                families[label], settings=attached(family, corpus, stream.split)
+            )
+        return replace(stream, prior=Mixture(families))
 
 
 def _write(folder: Location, stream: Stream, start: int, stop: int) -> tuple[FileRecord, "Tally"]:

@@ -4,11 +4,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tsloom.errors import InputError
+from tsloom.errors import InputError, MissingPlugInError
 from tsloom.forecasting.peers import PEERS
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
-from tsloom.models.config import CONFIG, WEIGHTS
+from tsloom.models.architecture import ARCHITECTURES
+from tsloom.models.config import CONFIG, WEIGHTS, check_plug_in
 from tsloom.training.config import MODEL_FOLDER
 from tsloom_tasks.stage import Attempt, Output, Stage
 
@@ -19,6 +20,7 @@ class ModelSpec:
 
     files: tuple[FileRecord, ...] = ()
     peer: Mapping[str, str] = field(default_factory=dict)  # `peer` and `revision`
+    plug_in: str | None = None  # the version of the code that runs it
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,8 @@ class GivenModel(Stage[ModelSpec]):
             )
         files = (FileRecord.of(name, (folder / name).read_bytes()) for name in (WEIGHTS, CONFIG))
         stage = "model-start" if is_start else "model"
-        return cls(stage, ModelSpec(tuple(files)), {}, typed, folder, is_start)
+        spec = ModelSpec(tuple(files), plug_in=_plug_in_version(folder, typed))
+        return cls(stage, spec, {}, typed, folder, is_start)
 
     def preflight(self) -> list[str]:
         if self.source:
@@ -65,3 +68,14 @@ class GivenModel(Stage[ModelSpec]):
                 for name, content in contents.items()
             ]
         )
+
+
+def _plug_in_version(folder: Location, typed: str) -> str | None:
+    try:
+        check_plug_in(about := (folder / CONFIG).read_json(), typed)
+        name = about["model"]["architecture"]
+        return ARCHITECTURES.versions(name).get(name)
+    except MissingPlugInError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError):  # loading it tells what is wrong
+        return None

@@ -18,7 +18,7 @@ from tsloom_tasks.cluster.fan_out import fan_out
 from tsloom_tasks.cluster.restarts import with_restarts
 from tsloom_tasks.cluster.worker_group import run_data_parallel
 from tsloom_tasks.given_model import GivenModel
-from tsloom_tasks.real_rows import real_rows
+from tsloom_tasks.real_rows import corpus_rows, real_rows
 from tsloom_tasks.stage import Attempt, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
@@ -36,6 +36,8 @@ class TrainingSpec:
     start: str | None = None  # the fingerprint of a night's champion, to train on from
     validate_every: int | None = None  # where it decides what is kept
     tasks: TaskValidation | None = None
+    plug_ins: dict[str, dict[str, str]] = field(default_factory=dict)  # their versions
+    until: int | None = None  # the step at which a search looks at it
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +79,11 @@ class Pretrain(Stage[TrainingSpec]):
         return digest([file.sha256 for file in output.files if file.name in MODEL_FILES])
 
     def preflight(self) -> list[str]:
+        if self.spec.plug_ins or self.spec.train.loss:
+            from tsloom.training.trial import try_a_step
+
+            variates = self.inputs["data"].spec.prior.max_variates
+            try_a_step(self.spec.model, self.spec.train, variates)
         return list(self._judge.notes) if self._judge else []
 
     @cached_property
@@ -100,7 +107,7 @@ class Pretrain(Stage[TrainingSpec]):
 
     def _attempt(self, attempt: Attempt) -> Output | None:
         inputs = (attempt.inputs["data"].folder, attempt.inputs["validation"].folder)
-        rows = real_rows(self.inputs["data"])
+        rows = real_rows(self.inputs["data"]) | corpus_rows(attempt.inputs["data"])
         before = attempt.inputs.get("start")
         start = model_folder(before) if before else self.start_folder
         given = self.spec, self.execution, start, rows, self._judge
@@ -132,7 +139,16 @@ def _train(
     keep_freed_memory()
     datasets = Dataset.open(data, verify=True), Dataset.open(validation, verify=True)
     trained = train(
-        folder, *datasets, spec.model, spec.train, execution, spec.seed, start, rows, judge
+        folder,
+        *datasets,
+        spec.model,
+        spec.train,
+        execution,
+        spec.seed,
+        start,
+        rows,
+        judge,
+        spec.until,
     )
     nodes = _count_nodes()
     if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:

@@ -17,7 +17,9 @@ from tsloom_tasks.evaluate import CHART
 from tsloom_tasks.failed_arms import PARTIAL, FailedArm, failed_arms, failures_section, findings_of
 from tsloom_tasks.generate import CARD_CHART
 from tsloom_tasks.pretrain import Pretrain
+from tsloom_tasks.searches import TrialRecord, search_section
 from tsloom_tasks.stage import Attempt, Failure, Output, Stage
+from tsloom_tasks.trial import Trial
 
 if TYPE_CHECKING:
     from tsloom.report.page import Section
@@ -32,6 +34,7 @@ class ReportSpec:
     scales: dict[str, str] = field(default_factory=dict)  # of each claim's trainings, in words
     failed: tuple[FailedArm, ...] = ()
     models: tuple[tuple[str, str], ...] = ()  # that were given: each as typed, and its content
+    trials: tuple[TrialRecord, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +82,11 @@ class Report(Stage[ReportSpec]):
             sections.append(
                 Section("Models", text, table=[("Model", "Weights"), *self.spec.models])
             )
-        else:
-            sections.append(self._trainings_section(attempt))
+        elif len((trainings := self._trainings_section(attempt)).table) > 1:
+            sections.append(trainings)
+        for study in reversed(dict.fromkeys(one.study for one in self.spec.trials)):
+            own = [one for one in self.spec.trials if one.study == study]
+            sections.insert(0, search_section(study, own))
         if self.spec.failed:
             sections.insert(0, failures_section(self.spec.failed))
         provenance = {
@@ -103,6 +109,7 @@ class Report(Stage[ReportSpec]):
         details = {
             "headlines": headlines,
             "claims": [asdict(one) | {"data": one.data} for one in findings],
+            "trials": list(map(asdict, self.spec.trials)),
         }
         return Output(files, details)
 
@@ -140,7 +147,7 @@ class Report(Stage[ReportSpec]):
         table = [["Stage", "Parameters", "Steps", "FLOPs", "Seconds", "Validation loss"]]
         table[0].append("Has seen")
         for role, stage in self.inputs.items():
-            if isinstance(stage, Pretrain):
+            if isinstance(stage, Pretrain) and not isinstance(stage, Trial):
                 training, cost = attempt.inputs[role], stage.cost
                 progress, recipe = Progress.read(training.folder), stage.spec.train
                 losses = dict(progress.curve("validation_loss"))

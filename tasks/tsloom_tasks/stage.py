@@ -17,6 +17,7 @@ from tsloom.settings import as_tree, leaves
 from tsloom.settings.released import as_hashed
 from tsloom.training.cost import Cost
 
+CARD = "card.md"  # of a data set
 KINDS = ("generate", "model", "pretrain", "evaluate", "report")
 
 Spec = TypeVar("Spec")

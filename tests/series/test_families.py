@@ -18,8 +18,8 @@ from tsloom.series.families.lifelike.dice import remembered
 from tsloom.series.gaps import at_last_observed
 from tsloom.series.priors import Component, Mixture
 
-LIFELIKE = ("lifelike", "driven", "weeks", "walks")  # their conditional means are not known
-SYNTHETIC = [name for name in FAMILIES if name != "file"]
+LIFELIKE = ("lifelike", "blends", "driven", "weeks", "walks")  # with no conditional mean
+SYNTHETIC = [name for name in FAMILIES if name not in ("file", "corpus")]
 CERTIFIED = [name for name, family in FAMILIES.items() if issubclass(family, CertifiedFamily)]
 
 

@@ -1,6 +1,5 @@
 """What every line of the table of suites must do, at toy size and with no Ray."""
 
-import pickle
 import subprocess
 import sys
 
@@ -8,15 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tsloom.lake.dataset import Dataset
-from tsloom.lake.manifest import Manifest
-from tsloom.lake.shards import write_shard
 from tsloom.lake.storage import Location
-from tsloom.report.page import headlines_of, render, section_of
-from tsloom.scoring.results import OVER_SEEDS, RESULTS, SCHEMA, encode, networks_of
-from tsloom.suites import SUITES, view_of
-from tsloom.training.loop import train
+from tsloom.suites import SUITES
 from tsloom_pipeline.config.presets import load_config
+from tsloom_pipeline.contracts.suites import check_scored
+from tsloom_pipeline.contracts.toys import scored_by
 from tsloom_pipeline.studies.experiments import Inputs, experiments
 
 TINY = """extends: smoke
@@ -58,92 +53,14 @@ def folder(tmp_path_factory):
     return folder
 
 
-def made(stage, root):
-    """The folder that a suite is given for a data set or a training."""
-    place = root / stage.key
-    if stage.kind == "evaluate":
-        scored = scored_by(stage, root)
-        for name, content in {RESULTS: encode(scored.results), **scored.files}.items():
-            (place / name).write_bytes(content)
-        Manifest(
-            "evaluate", stage.name, stage.key, 1, {}, {}, "", [], details=scored.details
-        ).write(place)
-        return place
-    if not place.exists() and stage.kind == "generate":
-        shards = [write_shard(place, stage.stream, 0, stage.spec.series)]
-        Manifest("generate", stage.name, stage.key, 1, {}, {}, "", shards).write(place)
-    elif not place.exists():
-        data = (Dataset.open(made(source, root)) for source in stage.inputs.values())
-        train(place, *data, stage.spec.model, stage.spec.train)
-    return place if stage.kind == "generate" else place / "model"
-
-
-def scored_by(stage, root):
-    stage.preflight()
-    folders = {role: made(one, root) for role, one in stage.inputs.items()}
-    calls = pickle.loads(pickle.dumps(dict(stage.spec.calls(folders))))  # as for another machine
-    return stage.spec.score({key: call() for key, call in calls.items()}, folders)
-
-
-@pytest.fixture(scope="module", params=SUITES)
-def ran(request, folder):
-    """(the suite, what it scored)"""
-    source, *overrides = TOYS.get(request.param, ["tiny.yaml"])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        stage = experiments(Inputs(load_config(source, overrides)))[request.param]
-    assert stage.spec.name == request.param
-    return stage.spec, scored_by(stage, Location.of(folder))
-
-
-def test_its_results_are_labelled_and_finite_and_it_keeps_what_claims_need(ran):
-    suite, scored = ran
-    assert scored.results.schema == SCHEMA
-    assert scored.results.select("experiment", "seed").unique().rows() == [(suite.name, suite.seed)]
-    assert scored.results["value"].is_finite().all()
-    if suite.measures:
-        assert {*suite.baselines, *networks_of(scored.results)} <= set(scored.losses["model"])
-    assert set(suite.measures) <= set(view_of(suite.name).measures)
-
-
-def shown(view, rows, charts):
-    section = section_of(view, rows, charts, [], "It has seen nothing.")
-    headlines = list(headlines_of(view, rows, several_studies=False))
-    assert section.grids
-    assert len({line["key"] for line in headlines}) == len(headlines)
-    assert all(chart.startswith(b"\x89PNG") for _, chart in charts)
-    page = render(rows, headlines, [section], {})
-    assert view.title.replace("'", "&#39;") in page
-    assert "{lineage}" not in page
-
-
-def test_the_report_and_mlflow_can_show_it(ran):
-    suite, scored = ran
-    view = view_of(suite.name)
-    shown(view, scored.results, [("", scored.chart or view.chart(scored.results))])
-    rows = scored.results.filter(pl.col("column").is_null())
-    places = [(*where, step, row["metric"], row["model"]) for row, where, step in view.points(rows)]
-    assert 0 < len(places) == len(set(places))
-
-
-def test_a_study_can_pool_it_over_seeds(ran):
-    suite, scored = ran
-
-    def of_two_seeds(rows):
-        return pl.concat(
-            rows.with_columns(study=pl.lit("s"), seed=pl.lit(seed, pl.Int64)) for seed in (0, 1)
-        )
-
-    view = view_of(suite.name)
-    losses = None if scored.losses is None else of_two_seeds(scored.losses)
-    rows = view.pooled(of_two_seeds(scored.results), losses)
-    shown(view, rows, list(view.study_charts(rows, losses)))
-    if losses is not None:  # two equal seeds are as one
-        cell = ["model", "dataset", "d", "q", "context", "n"]
-        mse = rows.filter(pl.col("column").is_null(), metric="mse")
-        both = mse.filter(OVER_SEEDS).join(mse.filter(seed=0), cell, nulls_equal=True)
-        assert len(both) > 0
-        np.testing.assert_allclose(both["value"], both["value_right"], rtol=1e-6)
+@pytest.mark.parametrize("name", SUITES.built_in)
+def test_a_suite_keeps_its_contract(name, folder, monkeypatch):
+    source, *overrides = TOYS.get(name, ["tiny.yaml"])
+    monkeypatch.chdir(folder)
+    stage = experiments(Inputs(load_config(source, overrides)))[name]
+    check_scored(stage.spec, scored := scored_by(stage, Location.of(folder)))
+    assert stage.spec.name == name
+    assert scored.losses is not None or not stage.spec.measures
 
 
 def test_planning_imports_nothing_heavy():

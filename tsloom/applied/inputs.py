@@ -13,20 +13,17 @@ import polars as pl
 from tsloom.applied.wall_clock import Clock
 from tsloom.checks import check_between
 from tsloom.errors import InputError
-from tsloom.forecasting.interface import Forecaster, JointForecaster
+from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.peers import Chronos, peer_name
 from tsloom.forecasting.spelling import option
 from tsloom.forecasting.tables import Series
 from tsloom.lake.storage import Location
 from tsloom.models.config import CONFIG, MLFLOW_SCHEMES, folder_named
 from tsloom.quantiles import QUANTILE_LEVELS
-from tsloom.registry import Registry
 
 LONGEST_HORIZON = 100_000
 MOST_ROWS = 20_000_000  # of one forecast: series times steps
-SELF_TRAINED: Registry[type[JointForecaster]] = Registry(
-    stvnn="tsloom.companions.stvnn.self_trained:SelfTrained",
-)
+SELF_TRAINED = {"stvnn": "tsloom.companions.stvnn.self_trained:SelfTrained"}  # JointForecasters
 
 Model = Forecaster | str | os.PathLike[str] | Location | None  # None: the bundled one
 Names = str | Sequence[str] | None

@@ -1,6 +1,7 @@
 """A data set's card: its counts, its rejection rates, and the spread of its certificates."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +56,7 @@ class FamilyCard:
 @dataclass(frozen=True)
 class Card:
     families: list[FamilyCard]
+    remarks: Sequence[str] = ()
 
     @classmethod
     def of(cls, data: Dataset, counts: Tally) -> "Card":
@@ -86,6 +88,7 @@ class Card:
 
     def notes(self) -> list[str]:
         return [
+            *self.remarks,
             "A certificate's figures are its median, and its 10th to 90th percentile, over the "
             f"first {SAMPLE:,} series at most. Theorem 4.4 of Wu et al. applies where "
             "alpha_log_steps is under 0.5, and values stay within the bound. Contraction is "

@@ -132,12 +132,12 @@ class Location:
         start = len(self.path) + 1
         return {entry.path[start:]: entry.size for entry in self._list(True) if entry.is_file}
 
-    def files(self) -> dict[str, FileFacts]:
+    def files(self, recursive: bool = True) -> dict[str, FileFacts]:
         """Like `file_sizes`, with the time of each one's last write."""
         start = len(self.path) + 1
         return {
             entry.path[start:]: FileFacts(entry.size, entry.mtime)
-            for entry in self._list(True)
+            for entry in self._list(recursive)
             if entry.is_file
         }
 

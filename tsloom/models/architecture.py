@@ -1,16 +1,19 @@
 """What an architecture is. Free of torch, so that planning a run stays quick."""
 
-from abc import ABC, abstractmethod
+import inspect
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from tsloom.errors import InputError
-from tsloom.registry import Registry
+from tsloom.plug_ins.registry import Registry, resolved
 from tsloom.settings import between, changed, setting, settings
+from tsloom.settings.entries import as_dataclass
 
 IN_CONTEXT = "in_context"  # the task of forecasting any series' target from its context alone
 
 ARCHITECTURES: "Registry[type[Architecture]]" = Registry(
+    "tsloom.architectures",
+    "tsloom.models.architecture:Architecture",
     moirai="tsloom.models.moirai.architectures:StepwiseMoirai",
     patch_moirai="tsloom.models.moirai.architectures:PatchedMoirai",
     guided_moirai="tsloom.models.moirai.guided.architecture:GuidedMoirai",
@@ -29,7 +32,7 @@ ARCHITECTURES: "Registry[type[Architecture]]" = Registry(
 
 
 @settings
-class Architecture(ABC):
+class Architecture:
     """A kind of network. Its fields are its keys under `model`, and in a model's config.json."""
 
     architecture: str = setting(
@@ -37,9 +40,10 @@ class Architecture(ABC):
     )
 
     section: ClassVar[str] = "model"
-    # As "module:class", since they need torch: a BaseNetwork, and a NetworkForecaster.
-    network: ClassVar[str]
-    forecaster: ClassVar[str]
+    listed_in: ClassVar[str] = "tsloom.models.architecture:ARCHITECTURES"
+    # A BaseNetwork and a NetworkForecaster. As "module:class", they keep torch out of planning.
+    network: ClassVar[str | type]
+    forecaster: ClassVar[str | type] = "tsloom.models.simple:SimpleForecaster"
     task: ClassVar[str] = IN_CONTEXT  # decides the suites that can score it
     trains_on: ClassVar[tuple[str, ...]] = ("data",)  # sections of the config: data, table or both
     reads_future: ClassVar[bool] = False  # whether its network also takes the covariates' future
@@ -53,22 +57,37 @@ class Architecture(ABC):
     dropout = 0.0
 
     def __post_init__(self) -> None:
-        if ARCHITECTURES.get(self.architecture, type(self)) is not type(self):
+        if self.architecture in ARCHITECTURES.built_in and ARCHITECTURES[
+            self.architecture
+        ] is not type(self):
             raise InputError(
                 f"These are not the settings of {self.architecture}. Make those with "
                 f"ModelConfig({self.architecture!r}, ...)."
             )
 
     @classmethod
-    def variants(cls) -> list[type["Architecture"]]:
-        return list(ARCHITECTURES.values()) if cls is Architecture else [cls]
+    def as_plug_in(cls, name: str) -> type[Self]:
+        if not hasattr(cls, "network"):
+            raise InputError(f"{cls.__name__} must name its network, as in `network = MyNetwork`.")
+        own = {"architecture": str, **inspect.get_annotations(cls)}
+        cls.__annotations__, cls.architecture = own, name
+        return as_dataclass(cls)
 
-    @abstractmethod
-    def parameters(self) -> int: ...
+    @classmethod
+    def variants(cls, keys: Mapping[str, Any]) -> list[type["Architecture"]]:
+        """Where two have a key of one name, the type that counts is the later one's."""
+        if cls is not Architecture:
+            return [cls]
+        chosen = [name] if (name := str(keys.get("architecture"))) in list(ARCHITECTURES) else []
+        return [ARCHITECTURES[name] for name in (*ARCHITECTURES.built_in, *chosen)]
 
-    @abstractmethod
+    def parameters(self) -> int:
+        """Ours work it out, like `flops`, which is quicker than building the network."""
+        return resolved("tsloom.models.sizes:count_parameters")(self)
+
     def flops(self, variates: int, steps: int) -> int:
         """Of the matrix products in a forward pass over one series."""
+        return resolved("tsloom.models.sizes:count_flops")(self, variates, steps)
 
     @property
     def name(self) -> str:
@@ -126,7 +145,7 @@ class Architecture(ABC):
     def grown(self, size: int) -> Self:
         raise InputError(f"{self.architecture} has no width for `size` to multiply. Set size=1.")
 
-    def check_recompute(self, section: str) -> None:  # noqa: B027 (optional)
+    def check_recompute(self, section: str) -> None:
         """Raise an InputError if it cannot be trained with `recompute`, which is in `section`."""
 
 

@@ -9,10 +9,11 @@ import safetensors
 import safetensors.torch
 
 from tsloom.checks import check_between, check_format
-from tsloom.errors import InputError
+from tsloom.errors import InputError, MissingPlugInError
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
-from tsloom.models.config import CONFIG, WEIGHTS, stored_config
+from tsloom.models.architecture import ARCHITECTURES
+from tsloom.models.config import CONFIG, PLUG_IN, WEIGHTS, check_plug_in, stored_config
 from tsloom.models.network import BaseNetwork, build_network
 from tsloom.series.trained_rows import NO_ROWS, TRAINED_ROWS, TrainedRows
 from tsloom.settings import as_tree
@@ -35,6 +36,8 @@ def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:
         "model": as_tree(model.network.config),
         "context": model.context,
     }
+    if origin := ARCHITECTURES.added.get(name := model.network.config.architecture):
+        about[PLUG_IN] = {"from": origin.where, "version": ARCHITECTURES.version(name)}
     if model.trained_rows:
         about[TRAINED_ROWS] = model.trained_rows.as_text()
     about["checksums"] = _checksums(about, weights)
@@ -52,7 +55,10 @@ def load_model(folder: Location) -> StoredModel:
         raise _damaged(folder, f"{CONFIG} is no JSON object") from error
     check_format(str(folder / CONFIG), about.get("format_version"), FORMAT_VERSION)
     try:
+        check_plug_in(about, f"The model in {folder}")
         return _decoded(about, weights)
+    except MissingPlugInError:
+        raise
     except KeyError as error:
         raise _damaged(folder, f"{CONFIG} lacks {error}") from error
     except (ValueError, TypeError, OverflowError, safetensors.SafetensorError) as error:

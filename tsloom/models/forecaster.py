@@ -2,13 +2,13 @@
 
 import os
 from functools import lru_cache
-from pkgutil import resolve_name
 
 from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.peers import Chronos
 from tsloom.lake.storage import Location
 from tsloom.models.config import BUNDLED, CONFIG
 from tsloom.models.folders import StoredModel, load_model
+from tsloom.plug_ins.registry import resolved
 
 
 class NetworkForecaster(Forecaster):
@@ -22,7 +22,7 @@ class NetworkForecaster(Forecaster):
 
 
 def as_forecaster(model: StoredModel) -> NetworkForecaster:
-    return resolve_name(model.network.config.forecaster)(model)
+    return resolved(model.network.config.forecaster)(model)
 
 
 def load(folder: str | os.PathLike[str] | Location | None = None) -> NetworkForecaster:

@@ -1,12 +1,13 @@
 """What the loop and a model's folder need of any network."""
 
 from collections.abc import Callable
-from pkgutil import resolve_name
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from tsloom.models.architecture import Architecture
+from tsloom.plug_ins.registry import resolved
 
 
 class BaseNetwork(nn.Module):
@@ -14,7 +15,7 @@ class BaseNetwork(nn.Module):
 
     def __init__(self, config: Architecture) -> None:
         super().__init__()
-        self.config = config
+        self.config: Any = config
 
     def calibrate(self, read: Callable[[], Tensor]) -> None:
         """Fill any buffers before the first step, from training series [series, variate, time]."""
@@ -35,7 +36,7 @@ class BaseNetwork(nn.Module):
 
 def build_network(config: Architecture, seed: int) -> BaseNetwork:
     """Fresh weights that depend on the seed alone. The caller's random state is left as it was."""
-    kind = resolve_name(config.network)
+    kind = resolved(config.network)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return kind(config)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tsloom.series.families import FAMILIES
+from tsloom.series.families.corpus import Corpus
 from tsloom.series.families.recorded import Recorded
 from tsloom.series.priors import Component, Mixture
 from tsloom.series.table import Stretch
@@ -31,9 +32,11 @@ def _not_synthetic(component: Component) -> str | None:
     family = component.settings
     if isinstance(family, Recorded):
         return f"real series from the first {family.share:.0%} of {family.path}"
+    if isinstance(family, Corpus):
+        return f"real series from the corpus {family.path}"
     if isinstance(family, Stretch):
         return f"the {family.table.ends[0]:,} training rows of {family.table.name}"
-    if component.family not in FAMILIES:  # it may read anything
+    if component.family not in FAMILIES.built_in:  # it may read anything
         return f"series of the plug-in family {component.family}"
     return None
 

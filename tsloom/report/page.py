@@ -33,7 +33,8 @@ def section_of(
     lineage: str,
     study_title: str = "",
 ) -> Section:
-    title, is_study = view.title, rows["study"][0] is not None
+    title = view.title or label(rows["experiment"][0])
+    is_study = rows["study"][0] is not None
     if study_title:
         title = f"{study_title}: {title if title[:2].isupper() else title[0].lower() + title[1:]}"
     if view.own_chart and not is_study:

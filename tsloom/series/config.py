@@ -8,13 +8,12 @@ from typing import Any
 from tsloom.checks import check_between, check_choice
 from tsloom.errors import InputError
 from tsloom.series.certified import CertifiedFamily, Requirement
-from tsloom.series.families import find_family
+from tsloom.series.families import FAMILIES
 from tsloom.series.family import Family
 from tsloom.series.priors import PRIORS, ARPrior, Component, Mixture
 from tsloom.settings import between, changed, setting, settings
+from tsloom.settings.entries import Entries, configured
 from tsloom.settings.text import from_text, key_types
-
-FamilyEntries = dict[str, Mapping[str, Any]]  # by label: a family's settings, as text
 
 _MAX_FAMILIES = 1000
 
@@ -71,7 +70,7 @@ class DataConfig(PriorConfig):
     shard_size: int | None = setting(
         None, between(1), "Series in a shard. Null is up to 8 million values."
     )
-    families: FamilyEntries = setting({}, about="A mixture, in place of the AR prior alone.")
+    families: Entries = setting({}, about="A mixture, in place of the AR prior alone.")
 
     @property
     def family_section(self) -> str:
@@ -88,10 +87,10 @@ class DataConfig(PriorConfig):
             weight = from_text(float, entry.get("weight", 1), f"{key}.weight")
             check_between(f"{key}.weight", weight, 0)
             name = str(entry.get("family", label))
-            family, version = find_family(name, f"The family of {key}")  # at weight 0 too
+            family = FAMILIES.find(name, f"The family of {key}")  # at weight 0 too
             if weight:
                 own = _configured(key, family, entry, base)
-                components[label] = Component(own, name, weight, version)
+                components[label] = Component(own, name, weight, FAMILIES.version(name))
         if not components:
             raise InputError("Every weight in data.families is 0. Give one family a weight.")
         return Mixture(components)
@@ -115,10 +114,4 @@ def _configured(key: str, family: type[Family], entry: Mapping[str, Any], base: 
             f"data.require={base.require}, but {key} cannot require a certificate. {why}"
             "Leave it out, or set `require` on the other families alone."
         )
-    for name, value in entry.items():
-        if name not in ("family", "weight"):
-            check_choice(f"A key of {key}", name, [*key_types(family), "family", "weight"])
-            given[name] = value
-    configured = from_text(family, given, key)
-    configured.check(key)  # a plug-in's plain dataclass has not checked itself
-    return configured
+    return configured(family, entry, key, given, ("family", "weight"))

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from tsloom.series.certificates import Certificate
+from tsloom.settings.entries import as_dataclass
 
 Parameters = Mapping[str, np.ndarray]  # each [series, ...]
 
@@ -49,6 +50,11 @@ class Family(ABC):
     # An edit to a plug-in's Python source does that by itself.
     revision: ClassVar[int] = 1
     is_one_series: ClassVar[bool] = False  # whether every draw is the same
+    listed_in: ClassVar[str] = "tsloom.series.families:FAMILIES"
+
+    @classmethod
+    def as_plug_in(cls, name: str) -> type[Self]:
+        return as_dataclass(cls)
 
     @property
     def max_variates(self) -> int:

@@ -6,7 +6,7 @@ lost rows, and no value is stored.
 """
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,9 +27,10 @@ class TrainedRows:
     packed: bytes = b""  # the marks, in the order of their hashes
 
     @classmethod
-    def of(cls, parts: Sequence[np.ndarray]) -> "TrainedRows":
-        """Each part is a series up to the end of what was learned from."""
-        apart = max(_CLOSEST_MARKS, 1 << (sum(map(len, parts)) // _MOST_MARKS).bit_length())
+    def of(cls, parts: Sequence[np.ndarray], among: int = 0) -> "TrainedRows":
+        """Each part is a series up to the end of what was learned from, `among` so many values."""
+        values = max(among, sum(map(len, parts)))
+        apart = max(_CLOSEST_MARKS, 1 << (values // _MOST_MARKS).bit_length())
         marks = [np.empty(0, _MARK)]
         for observed in filter(len, (part[~np.isnan(part)] for part in parts)):
             hashes, is_whole = _stretches(observed)
@@ -46,6 +47,10 @@ class TrainedRows:
         return cls(marks[np.unique(marks["hash"], return_index=True)[1]].tobytes())
 
     @classmethod
+    def joined(cls, parts: Sequence["TrainedRows"]) -> "TrainedRows":
+        return cls._merged(np.frombuffer(b"".join(one.packed for one in parts), _MARK))
+
+    @classmethod
     def from_text(cls, text: str) -> "TrainedRows":
         return cls._merged(np.frombuffer(base64.b64decode(text, validate=True), _MARK))
 
@@ -56,7 +61,7 @@ class TrainedRows:
         return bool(self.packed)
 
     def __or__(self, other: "TrainedRows") -> "TrainedRows":
-        return self._merged(np.frombuffer(self.packed + other.packed, _MARK))
+        return self.joined([self, other])
 
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
@@ -80,6 +85,43 @@ class TrainedRows:
 
 
 NO_ROWS = TrainedRows()
+
+
+@dataclass(frozen=True, eq=False)
+class TestStarts:
+    """Where series' tests begin, known by their values too, so that any copy can be cut there."""
+
+    hashes: np.ndarray  # sorted: of the stretch that ends before each test, or just inside it
+    inside: np.ndarray  # for each, how many of its values are the test's
+
+    @classmethod
+    def of(cls, series: Iterable[tuple[np.ndarray, int]]) -> "TestStarts":
+        """Each with its first tested step."""
+        found: dict[int, int] = {}
+        for values, start in series:
+            seen = ~np.isnan(values)
+            if (before := int(seen[:start].sum())) == seen.sum():
+                continue
+            # The second finds a copy that begins too late to hold the first.
+            hashes, _ = _stretches(values[seen])
+            late_hashes, late_is_whole = _stretches(values[seen][before:])
+            if before:
+                found.setdefault(int(hashes[before - 1]), 0)
+            place = int(late_is_whole.argmax()) if late_is_whole.any() else len(late_hashes) - 1
+            found[int(late_hashes[place])] = place + 1
+        order = sorted(found)
+        return cls(np.array(order, np.uint64), np.array([found[one] for one in order], int))
+
+    def first_in(self, values: np.ndarray) -> int:
+        """The first step of a series that a test may hold, or its length."""
+        if not len(self.hashes) or not len(steps := np.flatnonzero(~np.isnan(values))):
+            return len(values)
+        hashes, _ = _stretches(values[steps])
+        nearest = np.searchsorted(self.hashes[:-1], hashes)
+        if not len(places := np.flatnonzero(self.hashes[nearest] == hashes)):
+            return len(values)
+        last = (places - self.inside[nearest[places]]).min()
+        return int(steps[last]) + 1 if last >= 0 else 0
 
 
 def _stretches(observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -44,6 +44,7 @@ RECIPE: dict[str, Any] = {
     "shorter": 0.0,
     "freeze": [],
     "unknown": 0.0,
+    "loss": {},
     "gaps": 0.0,
     "epochs": 0,
     "patience": 0,
@@ -57,6 +58,10 @@ _NOT_IN_A_KEY = {
     "start": None,
     "validate_every": None,
     "tasks": None,
+    "plug_ins": {},
+    "until": None,
+    "trials": [],
+    "plug_in": None,
     "prior.families.table.settings.table.reading": [],
     "prior.families.table.settings.table.reader": None,
 }

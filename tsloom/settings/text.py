@@ -25,16 +25,18 @@ def from_text(kind: type[Value], tree: Any, key: str) -> Value:
     return validated(kind, as_meant(kind, tree, key), key)
 
 
-def _key_types(section: Any) -> dict[str, Any]:
-    """A section that is one of several classes, such as `model`, lists those as its `variants`."""
-    found: dict[str, Any] = {}
-    for variant in section.variants() if hasattr(section, "variants") else [section]:
-        hints = get_type_hints(variant)
-        found |= {item.name: hints[item.name] for item in fields(variant)}
-    return found
+def key_types(section: Any, keys: Mapping[str, Any] = {}) -> dict[str, Any]:
+    """A section that is one of several classes, such as `model`, has `variants` for its keys."""
+    variants = section.variants(keys) if hasattr(section, "variants") else [section]
+    return {name: kind for variant in variants for name, kind in _own_types(variant).items()}
 
 
-key_types: Callable[[Any], dict[str, Any]] = cache(_key_types)
+def _types(section: Any) -> dict[str, Any]:
+    hints = get_type_hints(section)
+    return {item.name: hints[item.name] for item in fields(section)}
+
+
+_own_types: Callable[[Any], dict[str, Any]] = cache(_types)
 
 
 def as_meant(kind: Any, value: Any, key: str) -> Any:
@@ -43,7 +45,7 @@ def as_meant(kind: Any, value: Any, key: str) -> Any:
     if is_dataclass(kind) or origin is dict:
         if not isinstance(value, Mapping):
             raise InputError(f"{key} takes `key: value` lines.")
-        kinds = dict.fromkeys(value, inner[1]) if inner else key_types(kind)
+        kinds = dict.fromkeys(value, inner[1]) if inner else key_types(kind, value)
         dot = "." * bool(key)
         for name in (name for name in value if name not in kinds):
             raise InputError(f"{key}{dot}{name} is not a known key. {suggestion(name, kinds)}")

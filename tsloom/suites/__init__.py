@@ -1,9 +1,8 @@
 """The evaluations. `suite.py` says what one is."""
 
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from tsloom.registry import Registry
+from tsloom.plug_ins.registry import Registry, resolved
 
 if TYPE_CHECKING:
     from tsloom.report.view import View
@@ -11,6 +10,8 @@ if TYPE_CHECKING:
 
 # By experiment, in the report's order.
 SUITES: "Registry[type[Suite]]" = Registry(
+    "tsloom.suites",
+    "tsloom.suites.suite:Suite",
     tasks="tsloom.suites.tasks:Tasks",
     context="tsloom.suites.synthetic:Context",
     unseen="tsloom.suites.synthetic:Unseen",
@@ -34,4 +35,4 @@ SUITES: "Registry[type[Suite]]" = Registry(
 def view_of(experiment: str) -> "View":
     """A lake can hold results whose suite is not listed, such as a night's comparison."""
     place = SUITES[experiment].view if experiment in SUITES else "tsloom.report.view:View"
-    return resolve_name(place)()
+    return resolved(place)()

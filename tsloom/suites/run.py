@@ -13,6 +13,7 @@ from tsloom.series.family import MAX_LAGS
 from tsloom.series.priors import Mixture
 from tsloom.series.table import TableSpec
 from tsloom.settings import between, setting, settings
+from tsloom.settings.entries import Entries
 from tsloom.training.config import TrainConfig
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ class RunConfig:
     train: TrainConfig = TrainConfig()
     table: TableConfig = TableConfig()
     evaluate: SharedKeys = SharedKeys()
+    suites: Entries = setting({}, about="The settings of each suite that a plug-in adds, by name.")
 
     @property
     def test_seed(self) -> int:

@@ -5,9 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from tsloom.errors import InputError
 from tsloom.lake.storage import Location
 from tsloom.models.architecture import IN_CONTEXT
-from tsloom.suites.run import Input, Run
+from tsloom.settings.entries import as_dataclass, configured
+from tsloom.settings.text import key_types
+from tsloom.suites.run import Input, Run, RunConfig
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +41,8 @@ class Suite(ABC):
 
     name: ClassVar[str]  # the `experiment` of its results
     group: ClassVar[str] = ""  # what evaluate.experiments calls it, if not its name
-    view: ClassVar[str]  # as "module:class": its part of the report
+    listed_in: ClassVar[str] = "tsloom.suites:SUITES"
+    view: ClassVar[str | type] = "tsloom.suites.simple.view:SimpleView"  # its part of the report
     revision: ClassVar[int] = 1  # raise it when the same fields would give other results
     task: ClassVar[str] = IN_CONTEXT  # of the architectures that it can score
     trains: ClassVar[bool] = False  # it makes its own networks, so cannot score a given one
@@ -50,9 +54,22 @@ class Suite(ABC):
     of_the_network: ClassVar[tuple[str, ...]] = ("seed",)  # fields that no baseline depends on
 
     @classmethod
-    @abstractmethod
+    def as_plug_in(cls, name: str) -> type[Self]:
+        cls.name = name
+        return as_dataclass(cls)
+
+    @classmethod
     def plan(cls, run: Run) -> Self | None:
-        """None where the config does not ask for it."""
+        """None where the config does not ask for it. By default, its fields are its config keys."""
+        return cls.configured(run.config)
+
+    @classmethod
+    def configured(cls, config: RunConfig) -> Self:
+        key, entry = f"suites.{cls.name}", config.suites.get(cls.name, {})
+        seeds = {"seed": config.seed, "test_seed": config.test_seed}
+        if taken := seeds.keys() & entry.keys():
+            raise InputError(f"{key}.{min(taken)} is the run's. Set seed or evaluate.seed.")
+        return configured(cls, entry, key, {k: v for k, v in seeds.items() if k in key_types(cls)})
 
     def inputs(self, run: Run) -> Mapping[str, Input]:
         return {"model": run.model}

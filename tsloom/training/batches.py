@@ -57,6 +57,11 @@ class Batches:
             horizon = next((one for one in self.horizons if one >= wanted), horizon)
         window = context + horizon
         starts = rng.integers(self.data.length - window + 1, size=(len(rows), 1))
+        if (last := self.data.length - window) and np.isnan(group[rows, 0, 0]).any():
+            # A short real series has padding before it, and a window should not be only that.
+            first = np.isnan(group[rows, 0]).argmin(axis=1, keepdims=True)
+            least = (first + min(self.recipe.min_context, context) - context).clip(0, last)
+            starts = least + starts * (last - least) // last
         values = group[rows[:, None], :, starts + np.arange(window)].swapaxes(1, 2)
         if self.patch > 1:  # a series starts anywhere in its first patch
             late = rng.integers(self.patch, size=(len(rows), 1, 1))

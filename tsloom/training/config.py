@@ -5,7 +5,9 @@ from typing import ClassVar, Literal
 
 from tsloom.checks import check_between
 from tsloom.errors import InputError
-from tsloom.settings import POSITIVE, between, setting, settings
+from tsloom.settings import POSITIVE, as_tree, between, setting, settings
+from tsloom.settings.entries import Entries
+from tsloom.training.losses import weighted_losses
 
 MODEL_FOLDER = "model"  # inside a training's folder
 VALIDATION_LOSS, TASKS_LOSS = "validation_loss", "tasks_loss"  # metrics of its progress
@@ -62,6 +64,9 @@ class Recipe:
         0, between(0), "Stops after this many validations with no better one. With 0, never."
     )
     select_by: Literal["mse", "mae"] = setting("mse", about="A table's validation loss.")
+    loss: Entries = setting(
+        {}, about="In place of the network's own: `mse`, `mae`, `huber`, `gaussian` or a plug-in."
+    )
 
     section: ClassVar[str] = "train"
 
@@ -71,6 +76,11 @@ class Recipe:
         if self.keep == "tasks":
             return TASKS_LOSS
         return VALIDATION_LOSS if self.epochs or self.keep == "validation" else None
+
+    def settled(self) -> "Recipe":
+        """With every setting of its losses spelled out, so that equal recipes have one key."""
+        found = weighted_losses(self.loss).items()
+        return replace(self, loss={name: {"weight": w, **as_tree(one)} for name, (w, one) in found})
 
     def epoch_steps(self, series: int, length: int, horizon: int) -> int:
         windows = series * max(1, length - self.context - horizon + 1)
@@ -82,6 +92,8 @@ class Recipe:
 
     def check(self, section: str) -> None:
         check_between(f"{section}.min_context", self.min_context, 1, self.context)
+        if self.loss and not weighted_losses(self.loss, f"{section}.loss"):
+            raise InputError(f"Every weight in {section}.loss is 0. Give one loss a weight.")
         if self.schedule == "halving" and not self.epochs:
             raise InputError(f"{section}.schedule=halving counts in epochs. Set {section}.epochs.")
         if self.patience and not self.kept_by:

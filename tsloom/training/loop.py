@@ -61,11 +61,13 @@ def train(
     start: str | os.PathLike[str] | Location | None = None,
     trained_rows: TrainedRows = NO_ROWS,
     judge: Judge | None = None,
+    until: int | None = None,
 ) -> Trained:
     """Train into `folder`, going on from its last checkpoint if it has one.
 
     `start` is a model whose weights take the place of fresh ones. `trained_rows` are the real rows
-    in `data`, which the model's folder records together with those of `start`.
+    in `data`, which the model's folder records together with those of `start`. With `until`, it
+    validates and stops at that step, and a later call goes on as if it had not.
     """
     folder = Location.of(folder)
     if recipe.keep == "tasks" and not judge:
@@ -80,7 +82,9 @@ def train(
         if start is not None:
             trained_rows |= load_model(Location.of(start)).trained_rows
         model = StoredModel(network, recipe.context, trained_rows)
-        return _Training(folder, model, data, validation, recipe, execution, seed, judge).run()
+        return _Training(
+            folder, model, data, validation, recipe, execution, seed, judge, until
+        ).run()
 
 
 class _Training:
@@ -94,12 +98,14 @@ class _Training:
         execution: Execution,
         seed: int,
         judge: Judge | None,
+        until: int | None,
     ) -> None:
         network, config = model.network, model.network.config
         self.batches = _batches(data, config, recipe, seed)
         self.held_out = _batches(validation, config, recipe, 0)
         self.epoch_steps = recipe.epoch_steps(len(data), data.length, config.horizon)
         self.recipe = recipe = recipe.within_epochs(self.epoch_steps)
+        self.until = min(until or recipe.steps, recipe.steps)
         self.folder, self.execution = folder, execution
         self.stepper = Stepper(network, recipe, execution, seed, self.epoch_steps)
         self.leader = self.stepper.rank == 0
@@ -133,7 +139,7 @@ class _Training:
 
     def _take_steps(self) -> None:
         stepper, progress, execution = self.stepper, self.progress, self.execution
-        steps = range(progress.step, self.recipe.steps)
+        steps = range(progress.step, self.until)
         validate_every = self.epoch_steps if self.recipe.epochs else execution.validate_every
         speed = Throughput(self.model.network.config, stepper.device, stepper.workers)
         with Prefetch(lambda k: stepper.share(self.batches[k]), steps, self.ahead) as shares:
@@ -156,7 +162,7 @@ class _Training:
                 _, variates, window = share.values.shape
                 speed.count(share.batch_size, variates, window - share.horizon)
 
-                last, row = done == self.recipe.steps, dict[str, float]()
+                last, row = done == self.until, dict[str, float]()
                 logs, validates = (
                     last or done % n == 0 for n in (execution.log_every, validate_every)
                 )
@@ -182,7 +188,7 @@ class _Training:
                 continue
             self.failures += 1
             progress.skipped_steps += 1
-            ends_so = self.failures > 1 and done == self.recipe.steps
+            ends_so = self.failures > 1 and done == self.until
             if self.failures == NON_FINITE_PATIENCE or ends_so:
                 raise self._diverged(done)
 
@@ -216,7 +222,7 @@ class _Training:
 
     def _is_over(self) -> bool:
         is_stale = 0 < self.recipe.patience <= self.progress.since_best(self.recipe.kept_by)
-        return is_stale or self.progress.step >= self.recipe.steps
+        return is_stale or self.progress.step >= self.until
 
     def _diverged(self, step: int) -> DivergedError:
         kept = (

@@ -12,10 +12,11 @@ from tsloom.checks import check_choice
 from tsloom.errors import InputError
 from tsloom.models.kernels.build import in_training
 from tsloom.models.network import BaseNetwork
-from tsloom.models.outputs import Loss
+from tsloom.models.outputs import Losses
 from tsloom.seeds import generator
 from tsloom.training.batch import Batch
 from tsloom.training.config import Execution, Recipe
+from tsloom.training.losses import weighted_losses
 from tsloom.training.objective import window_loss
 from tsloom.training.optimizers import Optimizers
 
@@ -45,6 +46,7 @@ class Stepper:
         )
         if self.workers > recipe.batch_size:
             raise InputError(f"{self.workers} workers cannot share a batch of {recipe.batch_size}.")
+        self.chosen = weighted_losses(recipe.loss)
         self.device = _device(execution.device)
         self.network = network.to(self.device)
         for part in recipe.freeze:
@@ -129,11 +131,12 @@ class Stepper:
         values = share.values.to(self.device, non_blocking=True)
         return values.tensor_split(min(self.execution.micro_batches, len(values)))
 
-    def _loss(self, values: Tensor, share: Share, l_reg: tuple[float, ...] = ()) -> Loss:
+    def _loss(self, values: Tensor, share: Share, l_reg: tuple[float, ...] = ()) -> Losses:
         """Weighted so that the sum over passes and workers is the whole batch's loss."""
-        loss = window_loss(self.network, values, share.horizon, self.recipe, l_reg)
+        chosen = self.chosen if self.network.training else {}
+        loss = window_loss(self.network, values, share.horizon, self.recipe, l_reg, chosen)
         weight = len(values) / share.batch_size
-        return loss if weight == 1 else Loss(*(weight * part for part in loss))
+        return loss if weight == 1 else Losses(*(weight * part for part in loss))
 
     def _sum_over_workers(self, loss: Tensor) -> None:
         """One message a step, however many passes it had.

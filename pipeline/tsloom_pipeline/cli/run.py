@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,8 +22,8 @@ from tsloom_pipeline.cli.options import (
 )
 
 if TYPE_CHECKING:
+    from tsloom_pipeline.api import Request
     from tsloom_pipeline.config.schema import Config
-    from tsloom_pipeline.engine.outcome import Outcome
 
 
 def run(
@@ -38,32 +37,22 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Generate, pretrain, evaluate and report. Up-to-date stages are skipped."""
-    from tsloom.lake.storage import Location
-    from tsloom_pipeline.config.presets import load_config
-    from tsloom_pipeline.driver import run_pipeline
-    from tsloom_pipeline.engine.plan import Selection
+    from tsloom_pipeline.api import Request
 
-    config = load_config(source, overrides or ())
-    selection = Selection(only or (), start or (), force)
-    name = Path(source).stem
-    print_run(
-        lambda: run_pipeline(config, Location.of(lake), name, selection, address),
-        config,
-        lake,
-        as_json,
-    )
+    request = Request.of_run(source, overrides or (), lake, only or (), start or (), force)
+    print_run(request, address, lake, as_json)
 
 
-def print_run(work: Callable[[], "Outcome"], config: "Config", lake: str, as_json: bool) -> None:
+def print_run(request: "Request", address: str | None, lake: str, as_json: bool) -> None:
     """Also what a run that fails has made."""
     from tsloom_pipeline.engine.outcome import IncompleteRunError
 
     try:
-        outcome = work()
+        outcome = request.run(address)
     except IncompleteRunError as error:
-        _print_summary(error.outcome.as_json(), config, lake, as_json)
+        _print_summary(error.outcome.as_json(), request.config, lake, as_json)
         raise
-    _print_summary(outcome.as_json(), config, lake, as_json)
+    _print_summary(outcome.as_json(), request.config, lake, as_json)
 
 
 def _print_summary(summary: dict[str, Any], config: "Config", lake: str, as_json: bool) -> None:
@@ -99,15 +88,11 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Say what `run` would do, why, and at what cost. Changes nothing."""
-    from tsloom.lake.storage import Location
+    from tsloom_pipeline.api import Request
     from tsloom_pipeline.cli.summaries import print_plan
-    from tsloom_pipeline.config.presets import load_config
-    from tsloom_pipeline.driver import plan_pipeline
-    from tsloom_pipeline.engine.plan import Selection, totals
+    from tsloom_pipeline.engine.plan import totals
 
-    config = load_config(source, overrides or ())
-    selection = Selection(only or (), start or (), force)
-    steps = plan_pipeline(config, Location.of(lake), selection, needs_data=False)
+    steps = Request.of_run(source, overrides or (), lake, only or (), start or (), force).plan()
     if as_json:
         stages = [step.as_json() for step in steps]
         print(json.dumps({"stages": stages, "totals": totals(steps)}, indent=2))

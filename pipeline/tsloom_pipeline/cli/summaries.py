@@ -1,5 +1,6 @@
 """A plan and a finished run, as the terminal shows them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
@@ -50,6 +51,13 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
             out.print(f"{'':17}{one['measure']}. {one['note']}".rstrip(), style="dim")
     if summary["claims"]:
         out.print()
+    for study, own in groupby(summary["trials"], key=lambda one: one["study"]):
+        trials = list(own)
+        finished = [one for one in trials if one["status"] == "finished"]
+        best = min(finished, key=lambda one: one["loss"])
+        counts = Counter(one["status"] for one in trials)
+        out.print(f"The search {study}: {', '.join(f'{n} {name}' for name, n in counts.items())}.")
+        out.print(f"The best is trial {best['number']}: {best['setting'] or best['model']}.\n")
     for name in ("report", "results", "model"):
         if summary[name]:
             out.print(f"{name.capitalize():<8} {summary[name]}")

@@ -3,13 +3,15 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tsloom.errors import InputError
 from tsloom.scoring.names import NETWORK, is_baseline
 from tsloom.settings import as_tree, leaves
+from tsloom.settings.text import from_text
 from tsloom.training.cost import training_cost
 from tsloom_pipeline.config.merging import OF_STUDIES, Draft
 from tsloom_pipeline.config.schema import Config, Study, Sweep
@@ -101,31 +103,63 @@ def _arm_count(where: str, study: Study) -> int:
 
 
 def arms_of(config: Config, name: str, study: Study) -> list[Arm]:
-    where = _where(config, name)
-    models = study.models or {NETWORK: {}}
-    _check_shape(where, study, models)
-    # Every seed is scored on the same series, so that all comparisons are paired.
-    tests = replace(config.evaluate, seed=config.test_seed)
-    base = replace(config, evaluate=tests, sweep={}, claims={}, studies={})
-    arms = []
-    for values in itertools.product(*study.sweep.values()):
-        point = dict(leaves(dict(zip(study.sweep, values, strict=True))))
-        for model, own in models.items():
-            try:
-                draft = Draft(base)
-                draft.merge([*study.set.items(), *own.items(), *point.items()])
-                settled = draft.config()
-                grown = settled.sized()
-            except InputError as error:
-                raise InputError(f"{where}: {error}") from None
-            label = model if study.models else settled.model.name
-            arms.append(Arm(name, label, dict(_shown(point, settled)), grown))
+    """Of a search, every choice at each end of its ranges."""
+    where, models = _where(config, name), study.models or {NETWORK: {}}
+    ends = ranges_of(where, study)
+    _check_shape(
+        where, replace(study, sweep=study.sweep | {k: [v.low] for k, v in ends.items()}), models
+    )
+    if study.search.is_on and (study.equal_compute or "seed" in study.sweep):
+        raise InputError(f"{where}: a search takes neither equal_compute nor a sweep of the seed.")
+    corners = [{k: v.low for k, v in ends.items()}, {k: v.high for k, v in ends.items()}]
+    arms = [
+        arm_at(config, name, study, model, dict(zip(study.sweep, values, strict=True)) | corner)
+        for values in itertools.product(*study.sweep.values())
+        for corner in corners[: 1 + bool(ends)]
+        for model in models
+    ]
     seen = [(arm.model, arm.point) for arm in arms]
     for number, (_, point) in enumerate(seen):
         if seen[number] in seen[:number]:
             shown = ", ".join(f"{key}={value}" for key, value in point.items())
             raise InputError(f"{where} has {shown} twice. List each value once.")
     return [_with_flops_of(arms[0], arm) for arm in arms] if study.equal_compute else arms
+
+
+def arm_at(config: Config, name: str, study: Study, model: str, values: Mapping[str, Any]) -> Arm:
+    # Every seed is scored on the same series, so that all comparisons are paired.
+    tests, point = replace(config.evaluate, seed=config.test_seed), dict(leaves(values))
+    try:
+        draft = Draft(replace(config, evaluate=tests, sweep={}, claims={}, studies={}))
+        draft.merge([*study.set.items(), *study.models.get(model, {}).items(), *point.items()])
+        settled = draft.config()
+        grown = settled.sized()
+    except InputError as error:
+        raise InputError(f"{_where(config, name)}: {error}") from None
+    label = model if study.models else settled.model.name
+    return Arm(name, label, dict(_shown(point, settled)), grown)
+
+
+class Range(NamedTuple):
+    low: float  # both are ints for a key that takes only whole numbers
+    high: float
+    is_log: bool
+
+
+def ranges_of(where: str, study: Study) -> dict[str, Range]:
+    found = {}
+    for scale in ("log", "linear"):
+        for key, ends in getattr(study.search, scale).items():
+            own = f"{where}.search.{scale}.{key}"
+            low, high = from_text(tuple[float, float], ends, own)
+            if not (0 if scale == "log" else -math.inf) < low < high:
+                raise InputError(f"{own} needs two rising numbers{', above 0' * (scale == 'log')}.")
+            if key in found or key in study.sweep:
+                raise InputError(f"{own}: that key is also swept, or has another range. Keep one.")
+            is_whole = all(re.fullmatch(r"-?\d+", str(end)) for end in ends) and high - low > 1
+            kind = int if is_whole else float
+            found[key] = Range(kind(low), kind(high), scale == "log")
+    return found
 
 
 def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any]]) -> None:
@@ -143,7 +177,7 @@ def _check_shape(where: str, study: Study, models: Mapping[str, Mapping[str, Any
         raise InputError(f"{where}: equal_compute chooses train.steps, so that cannot vary too.")
     _arm_count(where, study)
     for key in (*study.set, *of_models, *swept):
-        if key.split(".")[0] in (*OF_STUDIES, "mlflow", "cluster", "nightly", "full"):
+        if key.split(".")[0] in (*OF_STUDIES, "mlflow", "cluster", "nightly", "full", "plugins"):
             raise InputError(f"{where}: {key} belongs to the whole run, and cannot vary in it.")
 
 

@@ -16,10 +16,11 @@ from typing import Any, get_args, get_origin
 from tsloom.checks import check_choice, suggestion
 from tsloom.errors import InputError
 from tsloom.forecasting.spelling import keys, spelled_as
-from tsloom.models.architecture import ARCHITECTURES
+from tsloom.models.architecture import ARCHITECTURES, Architecture
 from tsloom.models.config import model_defaults
-from tsloom.series.config import FamilyEntries
+from tsloom.plug_ins.loading import blaming_plug_ins
 from tsloom.settings import HERE, as_tree, changed, leaves
+from tsloom.settings.entries import Entries
 from tsloom.settings.text import NULLS, as_meant, from_text, key_types
 from tsloom_pipeline.config.references import check_references, resolved
 from tsloom_pipeline.config.schema import LAST_STAGE, Config, Overrides, StageConfig, Sweep
@@ -65,7 +66,7 @@ class Draft:
             own = {name: self.section(name) for name in key_types(Config) if name not in OF_STUDIES}
             idle = model_defaults(str(own["model"]["architecture"]))
             tree = tree | resolved(own | {"model": idle | own["model"]})
-        with spelled_as(keys(HERE + ".{}")):  # ReadOptions checks itself
+        with spelled_as(keys(HERE + ".{}")), blaming_plug_ins():  # ReadOptions checks itself
             if not (stages := tree.get("stages")):
                 return changed(self._base, "", **as_meant(Config, tree, ""))
             # The last stage comes first, so that a mistake in all of them is told by its own key.
@@ -89,8 +90,8 @@ class Draft:
             raise InputError(f"stages.{label}: {error}") from None
 
     def _value(self, kind: Any, owner: Tree, name: str, value: Any, key: str) -> None:
-        if kind == FamilyEntries:
-            self._families(owner[name], value, key)
+        if kind == Entries:
+            self._lines(owner.setdefault(name, {}), value, key)
         elif not _is_section(kind):
             self._set(owner, name, value, key)
         elif not (isinstance(value, Mapping) and value):
@@ -109,12 +110,37 @@ class Draft:
             self.assigned.append((key, value))
 
     def _keys(self, kind: Any, tree: Tree, given: Mapping[str, Any], prefix: str) -> None:
-        kinds = key_types(kind)
+        if kind is Architecture:
+            self._switch(tree, given.get("architecture"), prefix)
+        kinds = key_types(kind, {**tree, **given})
         for dotted, value in given.items():
+            if kind is Architecture and dotted not in kinds:
+                kinds = _keys_of_plug_ins() | kinds  # its architecture may be set later
             name, dot, rest = dotted.partition(".")
             if name not in kinds or (dot and not _is_section(kinds[name])):
-                raise _unknown(kind, prefix, dotted)
+                raise _unknown(kinds, prefix, dotted)
             self._value(kinds[name], tree, name, {rest: value} if dot else value, prefix + name)
+
+    def _switch(self, model: Tree, name: Any, prefix: str) -> None:
+        """A plug-in keeps only the keys that it has too, and only where they were set."""
+        if (
+            not isinstance(name, str)
+            or name == model.get("architecture")
+            or name not in ARCHITECTURES
+        ):
+            return
+        before, kind = (
+            str(model.get("architecture")),
+            ARCHITECTURES.find(name, f"{prefix}architecture"),
+        )
+        if {name, before} <= ARCHITECTURES.built_in.keys():
+            return
+        defaults, was_set = model_defaults(before), {key for key, _ in self.assigned}
+        theirs = key_types(ARCHITECTURES.get(before, Architecture))
+        for key in [key for key in model if key in theirs]:
+            is_set = prefix + key in was_set or model[key] != defaults[key]
+            if not (is_set and key in key_types(kind)):
+                del model[key]
 
     def _entries(self, kind: Any, tree: Tree, given: Mapping[str, Any], section: str) -> None:
         """Stages, studies, a study's models, or claims. Null removes one."""
@@ -146,8 +172,8 @@ class Draft:
             self._borrowed.add(f"{key}.data.families")
         self._value(StageConfig, stages, label, given, key)
 
-    def _families(self, tree: Tree, given: Any, section: str) -> None:
-        """A list of labels replaces the mixture, and a bare value is a family's weight."""
+    def _lines(self, tree: Tree, given: Any, section: str) -> None:
+        """Families, losses or suites. A list of labels replaces them. A bare value is a weight."""
         if section in self._borrowed:  # a new stage that names families has those alone
             self._borrowed.remove(section)
             tree.clear()
@@ -166,8 +192,13 @@ class Draft:
             for name, value in entry.items():
                 key = f"{section}.{label}.{name}"
                 if "." in name:
-                    raise InputError(f"Unknown config key {key}. A family's keys have none inside.")
+                    raise InputError(f"Unknown config key {key}. Its settings have no keys inside.")
                 self._set(own, name, value, key)
+
+
+def _keys_of_plug_ins() -> dict[str, Any]:
+    names = [*ARCHITECTURES.added, *ARCHITECTURES.installed()]
+    return {key: kind for name in names for key, kind in key_types(ARCHITECTURES[name]).items()}
 
 
 def _is_section(kind: Any) -> bool:
@@ -231,11 +262,11 @@ def all_keys(section: Any, prefix: str = "") -> Iterator[str]:
             yield from all_keys(kind, f"{prefix}{name}.")
 
 
-def _unknown(section: Any, prefix: str, dotted: str) -> InputError:
+def _unknown(kinds: Mapping[str, Any], prefix: str, dotted: str) -> InputError:
     """The nearest is a sibling, or else the same name in another section, or else any key."""
     wanted = dotted.lower().replace("-", "_")
     name, dot, rest = wanted.partition(".")
-    siblings = [] if name in key_types(section) else list(key_types(section))
+    siblings = [] if name in kinds else list(kinds)
     known = list(all_keys(Config))
     is_entry = prefix.partition(".")[0] in ("stages", *OF_STUDIES)  # its keys are not among those
     known = [prefix + one for one in siblings] if is_entry and siblings else known

@@ -1,7 +1,8 @@
 """Loading a config: defaults, then each YAML file from the one it extends, then overrides."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,17 @@ from tsloom.checks import suggestion
 from tsloom.credentials import has_credentials
 from tsloom.errors import InputError
 from tsloom.lake.storage import expand_home
+from tsloom.plug_ins.loading import load_files
 from tsloom.settings import as_tree
+from tsloom.settings.text import from_text
 from tsloom.settings.yaml_text import read_file, read_override, read_text
 from tsloom_pipeline.config.arms import checked_arms, swept_keys, varies_size
 from tsloom_pipeline.config.merging import OF_STUDIES, Draft
 from tsloom_pipeline.config.references import texts
 from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.console import warn
+
+_Layer = tuple[Path | None, dict[str, Any]]  # settings, after the file that has them
 
 _PACKAGE = Path(__file__).parents[1]
 _YAML_SUFFIXES = (".yaml", ".yml")
@@ -32,10 +37,8 @@ def presets() -> dict[str, Path]:
 
 def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
     """`source` is a preset's name, a YAML file, or None. Each override is `key=value`."""
-    draft = Draft(Config())
-    if source is not None:
-        _merge_file(draft, find_config(source, Path()))
-    config = _overridden(draft, overrides)
+    layers = [] if source is None else list(_layers(find_config(source, Path())))
+    config = _merged(layers, overrides)
     _refuse_credentials(config)
     has_references = "${" in repr((config.sweep, config.studies))
     for arm in checked_arms(config):
@@ -46,9 +49,18 @@ def load_config(source: str | None, overrides: Sequence[str] = ()) -> Config:
 
 def config_from_yaml(text: str, overrides: Sequence[str] = ()) -> Config:
     """The inverse of `to_yaml`."""
-    draft = Draft(Config())
-    _merge(draft, read_text(text, "The stored config"), quiet=True)
-    return _overridden(draft, overrides)
+    return _merged([(None, read_text(text, "The stored config"))], overrides)
+
+
+def stored_section(text: str, name: str, overrides: Sequence[str] = ()) -> Config:
+    """With only that section of a stored config, so that none of its plug-ins is needed or run."""
+    tree = read_text(text, "The stored config")
+    return _merged([(None, {name: tree.get(name, {})})], overrides)
+
+
+def override(key: str, value: Any) -> str:
+    """As it would be typed."""
+    return f"{key}={json.dumps(as_tree(value), ensure_ascii=False)}"
 
 
 def to_yaml(config: Config) -> str:
@@ -81,25 +93,41 @@ def find_config(source: str, beside: Path) -> Path:
     raise InputError(f"There is no preset or file {source!r}. {suggestion(source, presets())}")
 
 
-def _merge_file(draft: Draft, file: Path, chain: tuple[Path, ...] = ()) -> None:
+def _layers(file: Path, chain: tuple[Path, ...] = ()) -> Iterator[_Layer]:
     if file.resolve() in chain:
         raise InputError(f"{file} extends itself. Take out one `extends`.")
     if len(chain) == _MAX_FILES:
         raise InputError(f"{chain[0]} extends a chain of over {_MAX_FILES} files. Join some.")
     tree = read_file(file)
     if base := tree.pop("extends", None):
-        _merge_file(draft, find_config(str(base), file.parent), (*chain, file.resolve()))
-    try:
-        _merge(draft, tree, quiet=file in presets().values())
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from None
+        yield from _layers(find_config(str(base), file.parent), (*chain, file.resolve()))
+    yield file, tree
 
 
-def _overridden(draft: Draft, overrides: Sequence[str]) -> Config:
-    for override in overrides:
-        _merge(draft, read_override(override))
+def _merged(layers: Sequence[_Layer], overrides: Sequence[str]) -> Config:
+    draft, later = Draft(Config()), list(map(read_override, overrides))
+    plugins = _loaded_plugins([*layers, *((None, tree) for tree in later)])
+    for file, tree in layers:
+        try:
+            _merge(draft, tree, quiet=file is None or file in presets().values())
+        except InputError as error:
+            raise InputError(f"{file}: {error}" if file else str(error)) from None
+    for tree in (*later, {"plugins": plugins}):
+        _merge(draft, tree)
     config = draft.config()
     return config if varies_size(config) else config.sized()  # an arm's size replaces the run's
+
+
+def _loaded_plugins(layers: Sequence[_Layer]) -> list[str]:
+    """First, since any key may be theirs. A config file's are found beside it."""
+    found = []
+    for file, tree in layers:
+        if "plugins" in tree:
+            names = from_text(tuple[str, ...], tree["plugins"], "plugins")
+            beside = file.parent if file else Path()
+            found = [os.path.abspath(beside / expand_home(name)) for name in names]  # noqa: PTH100
+    load_files(found)
+    return found
 
 
 def _merge(draft: Draft, tree: dict[str, Any], quiet: bool = False) -> None:

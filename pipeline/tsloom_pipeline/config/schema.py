@@ -3,16 +3,19 @@
 import re
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from tsloom.checks import check_choice
 from tsloom.errors import InputError
 from tsloom.models.config import ModelConfig, ModelSection
+from tsloom.plug_ins.loading import file_of
 from tsloom.scoring.claims import Claim
 from tsloom.series.config import DataConfig
 from tsloom.settings import as_tree, between, changed, leaves, setting, settings
 from tsloom.suites import SUITES
 from tsloom.suites.run import RunConfig, SharedKeys
+from tsloom.suites.suite import Suite
 from tsloom.suites.tasks.stored import BUILTIN
 from tsloom.training.config import TrainConfig
 from tsloom_tasks.cluster.capacity import ClusterConfig
@@ -46,11 +49,43 @@ class StatedClaim(Claim):
     experiment: str = setting("context", about="The suite that measures it.")
 
     def check(self, section: str) -> None:
+        SUITES.get(self.experiment)  # an installed one is listed from now on
         known = dict.fromkeys(name for suite in SUITES.values() for name in suite.measures)
         check_choice(f"{section}.metric", self.metric, known)
         able = [name for name, suite in SUITES.items() if self.metric in suite.measures]
         check_choice(f"{section}.experiment, with metric {self.metric},", self.experiment, able)
         super().check(section)
+
+
+@settings
+class Search:
+    """With `prune` or a range, a study's arms are trials, which Optuna draws and stops."""
+
+    prune: int = setting(
+        0, between(0, 10), "At each look, one trial in this many goes on. With 0, all do."
+    )
+    looks: int = setting(2, between(1, 6), "Each comes after `prune` times the steps of the last.")
+    log: Sweep = setting({}, about="The two ends of each key that is drawn on a log scale.")
+    linear: Sweep = setting({}, about="Likewise, on a linear one.")
+    trials: int | None = setting(
+        None, between(2, 1000), "How many to draw. Null is every point of the sweep, with no range."
+    )
+    sampler: Literal["random", "tpe"] = setting(
+        "random", about="`tpe` draws each wave near the best trials of those before."
+    )
+    wave: int = setting(8, between(1, 1000), "Trials that `tpe` draws at once.")
+
+    @property
+    def is_on(self) -> bool:
+        return bool(self.prune or self.trials)
+
+    def check(self, section: str) -> None:
+        if self.prune == 1:
+            raise InputError(f"{section}.prune cannot be 1. Give 2 or more, or 0 to stop none.")
+        if (self.log or self.linear) and not self.trials:
+            raise InputError(
+                f"{section} has a range. Say how many arms to draw in {section}.trials."
+            )
 
 
 @settings
@@ -61,6 +96,7 @@ class Study:
     set: Overrides = setting({}, about="Settings for every arm.")
     models: dict[str, Overrides] = setting({}, about="Each model's own settings, by its name.")
     sweep: Sweep = setting({}, about="The values of each key that it varies.")
+    search: Search = Search()
     equal_compute: bool = setting(False, about="Every arm trains for the first one's FLOPs.")
     claims: dict[str, StatedClaim] = setting({}, about="Its claims, by name.")
     full_only: bool = setting(False, about="It runs only with `full=true`.")
@@ -113,7 +149,7 @@ class NightlyConfig:
 def _suites_sections() -> type:
     """Each section that suites name, with the keys of all of them."""
     parts: dict[str, dict[type, None]] = {"evaluate": {SharedKeys: None}}
-    for suite in SUITES.values():
+    for suite in map(SUITES.__getitem__, SUITES.built_in):
         for name, kind in suite.keys.items():
             parts.setdefault(name, {})[kind] = None
     kinds = {name: _joined(name, *own) for name, own in parts.items()}
@@ -139,6 +175,9 @@ _SuitesSections: Any = _suites_sections()
 
 @settings
 class Config(_SuitesSections, RunConfig):
+    plugins: tuple[str, ...] = setting(
+        (), about="Python files that add families, architectures, losses or suites."
+    )
     size: int = setting(1, between(1, 32), "Grows the model, and the rest of the recipe to match.")
     stages: dict[str, StageConfig] = setting({}, about="Earlier stages of the training, by name.")
     sweep: Sweep = setting({}, about="The values of each key that the run varies.")
@@ -151,9 +190,13 @@ class Config(_SuitesSections, RunConfig):
 
     def check(self, section: str) -> None:
         super().check(section)
-        known = dict.fromkeys(suite.group or name for name, suite in SUITES.items())
-        for name in self.evaluate.experiments or ():
-            check_choice("evaluate.experiments", name, known)
+        ours = dict.fromkeys(SUITES[name].group or name for name in SUITES.built_in)
+        for name in (name for name in self.evaluate.experiments or () if name not in ours):
+            check_choice("evaluate.experiments", name, [*ours, *SUITES.added, *SUITES.installed()])
+        for name in self.suites:
+            if name in SUITES.built_in:
+                raise InputError(f"suites.{name}: that suite's keys are under `evaluate`.")
+            SUITES.find(name, "A name under suites").configured(self)
         if self.stages and self.table.file:
             raise InputError(
                 "Stages train on `data`, and not on table.file. Set stages=null, and give the "
@@ -169,8 +212,22 @@ class Config(_SuitesSections, RunConfig):
         return {**earlier, LAST_STAGE: self}
 
     @property
+    def offered_suites(self) -> list[type[Suite]]:
+        """Ours, those that it names or whose file it lists, and the caller's own."""
+        named = [
+            name for name in (*self.suites, *(self.evaluate.experiments or ())) if name in SUITES
+        ]
+        listed = [
+            name
+            for name, origin in SUITES.added.items()
+            if not getattr(origin, "package", None)
+            and file_of(origin) in (None, *map(Path, self.plugins))
+        ]
+        return [SUITES[name] for name in dict.fromkeys([*SUITES.built_in, *listed, *named])]
+
+    @property
     def scored_files(self) -> list[str]:
-        keys = (key for suite in SUITES.values() for key in suite.file_keys)
+        keys = (key for suite in self.offered_suites for key in suite.file_keys)
         return [name for key in keys for name in attrgetter(key)(self)]
 
     @property

@@ -27,9 +27,13 @@ class Outcome:
     def as_json(self) -> dict[str, Any]:
         """Stages that are neither selected nor up to date are left out, and their paths null.
 
-        With studies, the model is the first arm's.
+        With studies, the model is the first arm's, or a search's best.
         """
-        trainings = [step.stage.name for step in self.plan if step.stage.kind == "pretrain"]
+        trainings = [
+            stage.name
+            for stage in (step.stage for step in self.plan)
+            if stage.kind == "pretrain" and stage.spec.until in (None, stage.spec.train.steps)
+        ]
         main = next((name for name in trainings if name.partition("/")[0] == MAIN_TRAINING), "")
         model, report = self.outputs.get(main), self.outputs.get(REPORT)
         return {
@@ -39,6 +43,7 @@ class Outcome:
             "report": report and str(report.folder / REPORT_PAGE),
             "headlines": report.manifest.details["headlines"] if report else [],
             "claims": report.manifest.details["claims"] if report else [],
+            "trials": report.manifest.details.get("trials", []) if report else [],
             "mlflow": dict(self.mlflow),
         }
 

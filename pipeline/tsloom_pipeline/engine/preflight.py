@@ -8,6 +8,7 @@ from tsloom.errors import InputError, MissingDataError
 from tsloom.lake.layout import Lake
 from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
+from tsloom.plug_ins.loading import blaming_plug_ins
 from tsloom_pipeline.console import warn
 from tsloom_pipeline.engine.plan import RUN, Selection, Step, make_plan
 from tsloom_tasks.stage import Stage
@@ -29,7 +30,8 @@ def checked_plan(
     specs = {digest(stage.settings | {"seed": None}): stage for stage in work}
     for stage in specs.values():
         try:
-            warnings += stage.preflight()
+            with blaming_plug_ins():
+                warnings += stage.preflight()
         except MissingDataError as error:
             if needs_data:
                 raise

@@ -14,6 +14,7 @@ from tsloom.lake.layout import Lake, Published
 from tsloom.lake.manifest import MANIFEST, Manifest, digest
 from tsloom.lake.records import Record
 from tsloom.lake.storage import LakeFileError
+from tsloom.plug_ins.loading import blaming_plug_ins
 from tsloom_pipeline.engine.code_version import code_version
 from tsloom_pipeline.engine.locks import check_leases, exclusive
 from tsloom_pipeline.engine.plan import Step
@@ -131,7 +132,8 @@ def _run_on_whole_shards(stage: Stage[Any], attempt: Attempt) -> Output:
     mended: set[tuple[str, str]] = set()
     while True:
         try:
-            return stage.run(attempt)
+            with blaming_plug_ins():
+                return stage.run(attempt)
         except LakeFileError as error:
             names = {role: error.place.name_in(one.folder) for role, one in attempt.inputs.items()}
             role, name = next(((role, name) for role, name in names.items() if name), ("", ""))

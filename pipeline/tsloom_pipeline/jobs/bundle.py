@@ -16,6 +16,7 @@ from tsloom.credentials import has_credentials, without_credentials
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
 from tsloom.models.config import CONFIG, MLFLOW_SCHEMES, WEIGHTS, folder_named
+from tsloom.plug_ins.sources import source_of_file
 from tsloom.suites.tasks.stored import relocated
 from tsloom_pipeline.config.arms import arms_of, studies_of
 from tsloom_pipeline.config.presets import presets, to_yaml
@@ -58,7 +59,8 @@ def write_bundle(
     _copy_code(folder)
     source = Path("config", f"{name}.yaml")
     (folder / source).parent.mkdir()
-    (folder / source).write_text(to_yaml(config), encoding="utf-8")
+    shipped = replace(config, plugins=tuple(_copy_plug_ins(folder / source.parent, config)))
+    (folder / source).write_text(to_yaml(shipped), encoding="utf-8")
     arguments = [command, str(source), "--address=auto", *flags]
     arguments += [f"--lake={root.root}"] * lake_is_given
     environment = {
@@ -83,6 +85,16 @@ def _copy_code(folder: Path) -> None:
     for preset in presets().values():
         shutil.copyfile(preset, shipped / preset.name)
     shutil.copyfile(start.__file__, folder / "start.py")
+
+
+def _copy_plug_ins(beside: Path, config: Config) -> Iterator[str]:
+    """Each with the modules that it imports, in a folder of its own."""
+    for number, file in enumerate(map(Path, config.plugins)):
+        source = source_of_file(file)
+        if not source.files:
+            raise InputError(f"The plug-in {file} is too large to ship. Install it on every node.")
+        source.write(beside / "plugins" / str(number))
+        yield f"plugins/{number}/{file.name}"
 
 
 def _trained_on(config: Config) -> list[str]:

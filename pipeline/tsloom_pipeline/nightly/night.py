@@ -13,7 +13,7 @@ from tsloom.lake.storage import Location
 from tsloom.seeds import generator
 from tsloom.suites.promotion.gate import objection
 from tsloom_pipeline import console
-from tsloom_pipeline.config.presets import config_from_yaml
+from tsloom_pipeline.config.presets import config_from_yaml, override
 from tsloom_pipeline.config.schema import Config, NightlyConfig
 from tsloom_pipeline.driver import plan_pipeline, run_stages
 from tsloom_pipeline.engine.ledger import Ledger, Night, ledger_lock
@@ -120,7 +120,8 @@ def _ran_as(ledger: Ledger, night: Night, config: Config, starts: Starts) -> boo
         is_own = record.identity == night.run or stages <= {(k, key) for k, key in night.stages}
         if is_own and series <= {key for _, key in stages}:
             with suppress(TsloomError):  # its files may be gone
-                return _work(config_from_yaml(record.config), starts) == _work(config, starts)
+                stored = config_from_yaml(record.config, [override("plugins", config.plugins)])
+                return _work(stored, starts) == _work(config, starts)
     return False
 
 

@@ -44,7 +44,7 @@ def write(entry: ScheduleEntry, config: Config, image: str, now: datetime) -> Wr
         notes.append(f"The manifest holds a copy of {entry.source}. After an edit, write it again.")
         origin = f"--origin={origin_of(entry.source)}"
         entry = replace(entry, source=str(POD_FILE), overrides=(origin,))
-    if files := config.scored_files + config.task_files:
+    if files := [*config.plugins, *config.scored_files, *config.task_files]:
         notes.append(f"The manifest does not carry {', '.join(files)}. Put them in the image.")
     documents.append(_cron_job(entry, _pod(entry, image, has_file)))
     text = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

@@ -8,10 +8,10 @@ from typing import Any
 from tsloom.errors import InputError
 from tsloom.forecasting.read_options import ReadOptions
 from tsloom.models.architecture import IN_CONTEXT
+from tsloom.plug_ins.loading import blaming_plug_ins
 from tsloom.series.config import DataSpec
 from tsloom.series.priors import Mixture
 from tsloom.series.table import TableSpec
-from tsloom.suites import SUITES
 from tsloom.suites.files.scored import ScoredFiles
 from tsloom.suites.suite import Suite
 from tsloom.suites.tasks.stored import StoredTask
@@ -82,9 +82,11 @@ class Inputs:
 
 def experiments(run: Inputs) -> Experiments:
     named, stages = run.config.evaluate.experiments, dict[str, Stage[Any]]()
-    for kind in _for_any_model() if run.is_given else _fitting(run.config):
+    for kind in _for_any_model(run.config) if run.is_given else _fitting(run.config):
         if named is None or _group(kind) in named:
-            if suite := kind.plan(run):
+            with blaming_plug_ins():
+                suite = kind.plan(run)
+            if suite:
                 name = suite.name.replace("_", "-") if suite.group else suite.name
                 stages[suite.name] = run.evaluation(f"evaluate-{name}", suite)
             elif named:
@@ -98,15 +100,17 @@ def _group(suite: type[Suite]) -> str:
     return suite.group or suite.name
 
 
-def _for_any_model() -> list[type[Suite]]:
-    return [suite for suite in SUITES.values() if suite.task == IN_CONTEXT and not suite.trains]
+def _for_any_model(config: Config) -> list[type[Suite]]:
+    return [
+        suite for suite in config.offered_suites if suite.task == IN_CONTEXT and not suite.trains
+    ]
 
 
 def _fitting(config: Config) -> list[type[Suite]]:
     """The suites that can score its model. It is a mistake to ask for any other."""
     model, named = config.model, config.evaluate.experiments or ()
-    fitting = [suite for suite in SUITES.values() if suite.task == model.task]
-    for suite in (suite for suite in SUITES.values() if suite not in fitting):
+    fitting = [suite for suite in config.offered_suites if suite.task == model.task]
+    for suite in (suite for suite in config.offered_suites if suite not in fitting):
         if _group(suite) in named:
             choices = ", ".join(dict.fromkeys(map(_group, fitting)))
             raise InputError(

@@ -9,6 +9,7 @@ from typing import Any
 from tsloom.checks import check_choice
 from tsloom.forecasting.read_options import ReadOptions
 from tsloom.forecasting.spelling import keys, spelled_as
+from tsloom.series.families.corpus import Corpus
 from tsloom.series.families.recorded import Recorded
 from tsloom.series.priors import Mixture
 from tsloom.settings.text import from_text
@@ -27,8 +28,10 @@ def recorded_families(config: RunConfig) -> dict[str, Recorded]:
 
 def mixture_without_files(config: RunConfig) -> Mixture:
     """The families that can give fresh series."""
-    families, files = config.data.mixture().families, recorded_families(config)
-    return Mixture({label: one for label, one in families.items() if label not in files})
+    families = config.data.mixture().families.items()
+    return Mixture(
+        {k: one for k, one in families if not isinstance(one.settings, Recorded | Corpus)}
+    )
 
 
 def mixture_with_files(config: RunConfig) -> Mixture:

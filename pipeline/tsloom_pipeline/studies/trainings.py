@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tsloom.errors import InputError
-from tsloom.models.architecture import IN_CONTEXT, Architecture
+from tsloom.models.architecture import ARCHITECTURES, IN_CONTEXT, Architecture
 from tsloom.seeds import generator
 from tsloom.series.config import DataSpec
 from tsloom.settings import as_tree, part_of
@@ -14,7 +14,9 @@ from tsloom.suites.tasks import TasksKeys
 from tsloom.suites.tasks.validation import TaskValidation
 from tsloom.training.config import Execution, Recipe, TrainConfig
 from tsloom.training.cost import variate_shares
+from tsloom.training.losses import LOSSES
 from tsloom_pipeline.config.schema import LAST_STAGE, Config
+from tsloom_pipeline.studies.corpora import with_corpora
 from tsloom_pipeline.studies.data_files import checksum, named_files, named_tasks
 from tsloom_pipeline.studies.recorded_files import mixture_with_files
 from tsloom_pipeline.studies.starts import Starts, folder_start, named_start, started
@@ -45,17 +47,20 @@ def main_training(config: Config, starts: Starts = folder_start) -> Pretrain:
 def _on_series(config: Config, name: str, own: RunConfig, earlier: Sequence[Pretrain]) -> Pretrain:
     if "data" not in own.model.trains_on:
         raise InputError(f"{own.model.architecture} trains on a table. Set table.file.")
-    data, prior, length = own.data, mixture_with_files(own), own.series_length
+    data, length = own.data, own.series_length
+    suffix, prefix = ("", "") if name == LAST_STAGE else (f"-{name}", f"stages.{name}.")
+    section = prefix + data.family_section
+    prior, corpora = with_corpora(mixture_with_files(own), config, section, suffix)
     # With the same seed, a stage that draws as an earlier one did would repeat its batches.
     drawn = [one.inputs["data"].spec for one in earlier]
     repeats = sum((as_tree(one.prior), one.length) == (as_tree(prior), length) for one in drawn)
     seed = int(generator(own.seed, "stage", repeats).integers(2**48)) if repeats else own.seed
     spec = DataSpec(prior, data.series, length, seed, "train")
     held_out = replace(spec, series=data.validation_series, split="validation")
-    suffix, prefix = ("", "") if name == LAST_STAGE else (f"-{name}", f"stages.{name}.")
-    section = prefix + data.family_section
+    packed = {one.key: one for stage in earlier for one in stage.inputs["data"].inputs.values()}
+    inputs = {label: packed.get(one.key, one) for label, one in corpora.items()}
     series, validation = (
-        Generate(f"generate-{one.split}{suffix}", one, {}, data.shard_size, section)
+        Generate(f"generate-{one.split}{suffix}", one, inputs, data.shard_size, section)
         for one in (spec, held_out)
     )
     stage = training(config, f"pretrain-{name}", own.model, own.train, "train", series, validation)
@@ -107,13 +112,18 @@ def training(
         section.replace("train", "model"), train.context, series.prior.max_variates
     )
     _check_together(model, train, section, series)
-    recipe = part_of(train, Recipe)
+    recipe = part_of(train, Recipe).settled()
     recipe = recipe.within_epochs(recipe.epoch_steps(series.series, series.length, model.horizon))
     inputs = {"data": data, "validation": validation}
     tasks = _task_validation(config, model, train, section)
     is_chosen = (recipe.kept_by or tasks) and not recipe.epochs
     every = train.validate_every if is_chosen else None
-    spec = TrainingSpec(model, recipe, series.seed, validate_every=every, tasks=tasks)
+    added = {
+        "model": ARCHITECTURES.versions(model.architecture),
+        "loss": LOSSES.versions(*recipe.loss),
+    }
+    plug_ins = {part: versions for part, versions in added.items() if versions}
+    spec = TrainingSpec(model, recipe, series.seed, None, every, tasks, plug_ins)
     return Pretrain(name, spec, inputs, part_of(train, Execution), section)
 
 

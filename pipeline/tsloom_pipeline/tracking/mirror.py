@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 from tsloom.lake.layout import Published
 from tsloom.training.progress import Progress
-from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.engine.plan import Step
 from tsloom_pipeline.engine.records import RunRecord, StageRecord
 from tsloom_pipeline.engine.runner import StageError, Watcher
@@ -14,10 +13,8 @@ from tsloom_pipeline.tracking.tracker import Tracker
 
 
 class Mirror(Watcher):
-    def __init__(
-        self, store: Store, record: RunRecord, config: Config, plan: Sequence[Step]
-    ) -> None:
-        self._tracker = Tracker(store, record, config)
+    def __init__(self, store: Store, record: RunRecord, plan: Sequence[Step]) -> None:
+        self._tracker = Tracker(store, record)
         self.link = self._tracker.link
         for step in plan:
             if step.cached:

@@ -1,5 +1,6 @@
 """A model as an MLflow pyfunc folder: from code and safetensors, with no pickle."""
 
+import json
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
@@ -8,6 +9,9 @@ from pathlib import Path
 import tsloom
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
+from tsloom.models.architecture import ARCHITECTURES
+from tsloom.models.config import CONFIG
+from tsloom.plug_ins.origins import InModule
 from tsloom_pipeline.engine.code_version import copy_source
 
 PACKAGE = "registered-model"  # begins the name of its folder among a run's artifacts
@@ -28,6 +32,7 @@ def save_pyfunc(folder: Location, files: Sequence[FileRecord], scratch: Path) ->
     for file in files:
         (weights / Path(file.name).name).write_bytes(file.read(folder))
     copy_source(Path(tsloom.__file__).parent, library)
+    own = _plug_in_code(weights, scratch / "plug-in")
     with warnings.catch_warnings():
         # An example would fix one shape of input, and the model takes several.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
@@ -35,7 +40,7 @@ def save_pyfunc(folder: Location, files: Sequence[FileRecord], scratch: Path) ->
             str(scratch / "package"),
             loader_module=_LOADER.stem,
             data_path=str(weights),
-            code_paths=[str(library), str(_LOADER)],
+            code_paths=[str(library), str(_LOADER), *map(str, own)],
             signature=ModelSignature(params=ParamSchema([ParamSpec("horizon", "long", 1)])),
             pip_requirements=[
                 f"{name}=={metadata.version(name).partition('+')[0]}"
@@ -43,3 +48,14 @@ def save_pyfunc(folder: Location, files: Sequence[FileRecord], scratch: Path) ->
             ],
         )
     return scratch / "package"
+
+
+def _plug_in_code(model: Path, folder: Path) -> list[Path]:
+    """MLflow runs a package's code, so it gets the architecture's, unless that is installed."""
+    name = json.loads((model / CONFIG).read_bytes())["model"]["architecture"]
+    origin = ARCHITECTURES.added.get(name)
+    if not (isinstance(origin, InModule) and origin.source.files):
+        return []
+    origin.source.write(folder)
+    (folder / "tsloom_plug_in.py").write_text(f"__import__({origin.module!r})\n")
+    return sorted(folder.iterdir())

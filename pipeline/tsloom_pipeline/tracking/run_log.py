@@ -14,7 +14,7 @@ from tsloom_pipeline.tracking.copies import other_copy, place_tags
 from tsloom_pipeline.tracking.metrics import Point, safe_key
 from tsloom_pipeline.tracking.places import moved_artifacts
 from tsloom_pipeline.tracking.store import Store
-from tsloom_tasks.generate import CARD
+from tsloom_tasks.stage import CARD
 
 IDENTITY, STAGE = "tsloom.identity", "tsloom.stage"  # tag a parent run, and a child
 _KEY_LENGTH, _TAG_LENGTH = 250, 8000  # the most that MLflow takes

@@ -8,8 +8,8 @@ from tsloom.errors import DamagedFileError, InputError, TsloomError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import Manifest
 from tsloom.lake.storage import Location
-from tsloom_pipeline.config.presets import config_from_yaml
-from tsloom_pipeline.config.schema import Config, MlflowConfig
+from tsloom_pipeline.config.presets import stored_section
+from tsloom_pipeline.config.schema import MlflowConfig
 from tsloom_pipeline.engine.ledger import Ledger, ledger_lock, ledger_names
 from tsloom_pipeline.engine.locks import exclusive, is_held
 from tsloom_pipeline.engine.records import RunRecord, run_records
@@ -35,7 +35,7 @@ def sync_lake(lake: Location, overrides: Sequence[str]) -> Iterator[Synced]:
             yield Synced(record.name, "running", "Its own driver logs it.")
             continue
         try:
-            config = config_from_yaml(record.config, overrides)
+            config = stored_section(record.config, "mlflow", overrides)
         except InputError as error:
             yield Synced(record.name, "failed", str(error))
             continue
@@ -44,7 +44,7 @@ def sync_lake(lake: Location, overrides: Sequence[str]) -> Iterator[Synced]:
                 raise InputError(closed[config.mlflow])
             stores[record.identity] = store = Store.locate(config.mlflow, lake)
             with exclusive(Pipeline(lake, record.pipeline).lock):
-                if link := _replay(record, store, config):
+                if link := _replay(record, store):
                     yield Synced(record.name, "synced", link)
         except TsloomError as error:
             if isinstance(error, InputError):
@@ -55,7 +55,7 @@ def sync_lake(lake: Location, overrides: Sequence[str]) -> Iterator[Synced]:
         yield from _sync_registry(lake, name, stores)
 
 
-def _replay(record: RunRecord, store: Store, config: Config) -> str | None:
+def _replay(record: RunRecord, store: Store) -> str | None:
     """The run's link. None for a run that left nothing of its own."""
     made = []
     for stage in record.stages:
@@ -65,7 +65,7 @@ def _replay(record: RunRecord, store: Store, config: Config) -> str | None:
     is_whole = len(made) == len(record.stages)
     if not is_whole and all(stage.reused for stage, _ in made):
         return None
-    tracker = Tracker(store, record, config)
+    tracker = Tracker(store, record)
     for stage, output in made:
         tracker.finished(stage, output)
     tracker.close("FINISHED" if is_whole else None)

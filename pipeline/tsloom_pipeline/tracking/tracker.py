@@ -6,16 +6,15 @@ repeated pipeline fills in what is missing and doubles nothing.
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
+
+import yaml
 
 from tsloom.errors import InputError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import MANIFEST
-from tsloom.settings import as_tree, leaves
+from tsloom.settings import leaves
 from tsloom.training.progress import Progress
-from tsloom_pipeline.config.presets import to_yaml
-from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.console import warn
 from tsloom_pipeline.engine.code_version import code_version
 from tsloom_pipeline.engine.records import RunRecord, StageRecord
@@ -30,7 +29,7 @@ _RETRY_SECONDS = 30
 
 
 class Tracker:
-    def __init__(self, store: Store, record: RunRecord, config: Config) -> None:
+    def __init__(self, store: Store, record: RunRecord) -> None:
         self._store, self._record, self._log = store, record, RunLog(store)
         self._stages = {stage.name: stage for stage in record.stages}
         self._retry_at = 0.0  # 0 while MLflow answers
@@ -38,7 +37,7 @@ class Tracker:
         self._failed: list[tuple[StageRecord, Settings]] = []
         self._open: set[str] = set()
         try:
-            self._open_parent(config)
+            self._open_parent()
         except Exception as error:
             raise InputError(
                 f"Cannot start a run in MLflow at {store.shown}: {store.describe(error)}. "
@@ -90,15 +89,20 @@ class Tracker:
                 warn(f"MLflow missed an update ({self._store.describe(error)}). The work goes on.")
             self._retry_at = time.monotonic() + _RETRY_SECONDS
 
-    def _open_parent(self, config: Config) -> None:
+    def _open_parent(self) -> None:
         identity, name = self._record.identity, self._record.name
         found = self._log.parent(identity)
         self._parent = found or self._log.new_parent(identity, name, code_tags(code_version()))
         self._run_id: str = self._parent.info.run_id
         if not self._parent.data.params:  # also after a driver that died at this very point
-            config = replace(config, mlflow=replace(config.mlflow, tracking_uri=self._store.shown))
-            self._log.upload(self._run_id, [("config.yaml", to_yaml(config).encode())])
-            self._log.text(self._run_id, params=dict(leaves(as_tree(config))))
+            config = yaml.safe_load(self._record.config)
+            config["mlflow"] = {
+                "tracking_uri": self._store.shown,
+                "experiment": self._store.experiment,
+            }
+            text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+            self._log.upload(self._run_id, [("config.yaml", text.encode())])
+            self._log.text(self._run_id, params=dict(leaves(config)))
         self._find_children()
 
     def _find_children(self) -> None:
@@ -141,6 +145,9 @@ class Tracker:
         self._log.files(run_id, output.folder, [MANIFEST, *names])
         if manifest.kind == "report":
             self._log.files(self._run_id, output.folder, names)
+            for trial in manifest.details.get("trials", []):
+                if child := self._children.get(trial["stage"]):
+                    self._log.text(child, tags={"tsloom.trial": trial["status"]})
         self._end(run_id, "FINISHED")
 
     def _end_all(self, status: str) -> None:

@@ -1,6 +1,8 @@
 """What `mlflow.pyfunc.load_model` imports. It is copied into each registered version."""
 
 import re
+import runpy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -128,4 +130,6 @@ def _is_time(column: pd.Series | pd.Index) -> bool:
 
 
 def _load_pyfunc(path: str) -> Model:
+    if (plug_in := Path(path).parents[1] / "code" / "tsloom_plug_in.py").exists():
+        runpy.run_path(str(plug_in))
     return Model(path)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+from tsloom.plug_ins.loading import carrying
 from tsloom_tasks.cluster.capacity import node_selector
 from tsloom_tasks.cluster.restarts import RESTARTS, WorkerLostError
 from tsloom_tasks.cluster.stopping import check_stopped
@@ -45,7 +46,7 @@ def as_finished(
 
     # The retries are ours: Ray repeats a task that it killed for memory without limit.
     options = {"num_cpus": cpus, "num_gpus": gpus, "label_selector": node_selector(gpus)}
-    task = ray.remote(max_retries=0, **options)(function)  # type: ignore[call-overload]
+    task = ray.remote(max_retries=0, **options)(carrying(function))  # type: ignore[call-overload]
     waiting = enumerate(calls)
     pending: dict[Any, tuple[int, tuple[Any, ...]]] = {}
     losses: Counter[int] = Counter()  # of each call, since any call last finished

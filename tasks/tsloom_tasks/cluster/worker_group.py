@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from tsloom.lake.storage import Location
+from tsloom.plug_ins.loading import carrying
 from tsloom_tasks.cluster.fan_out import await_task
 from tsloom_tasks.stage import Need
 
@@ -38,7 +39,7 @@ def run_data_parallel(work: Callable[[], Result], need: Need, scratch: Location)
             with tempfile.TemporaryDirectory(prefix="tsloom-") as folder, suppress(NoRoomError):
                 file = f"{folder}/rendezvous" if is_private else None
                 with _freeing_reservations():
-                    return await_task(task.remote(work, need, scratch, file))
+                    return await_task(task.remote(carrying(work), need, scratch, file))
     finally:
         with suppress(OSError):
             scratch.remove()

@@ -13,7 +13,7 @@ from tsloom.companions.unn.family import VARIATES
 from tsloom.errors import InputError
 from tsloom.models.logits import Attention, Logits
 from tsloom.models.network import BaseNetwork
-from tsloom.models.outputs import Loss
+from tsloom.models.outputs import Losses
 
 _FREQUENCY = 3.0  # the spread of the first frequencies, in radians for each deviation of x
 _LEAST_DEVIATION = 1e-3
@@ -25,13 +25,13 @@ class Gaussians(NamedTuple):
     mean: Tensor  # [series, origin]
     deviation: Tensor
 
-    def loss(self, values: Tensor, min_context: int, shown: str) -> Loss:
+    def loss(self, values: Tensor, min_context: int, shown: str) -> Losses:
         """The negative log-likelihood of a value, in nats."""
         origins = values.shape[-1] - min_context
         mean, deviation, labels = (part[:, -origins:].float() for part in (*self, values[:, 0]))
         surprise = ((labels.nan_to_num() - mean) / deviation).square() / 2 + deviation.log()
         loss = (surprise + math.log(2 * math.pi) / 2).masked_fill(labels.isnan(), 0).mean()
-        return Loss(loss, loss.detach())
+        return Losses(loss, loss.detach())
 
 
 class Waves(nn.Linear):

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from tsloom.models.moirai.acceleration import EncoderNetwork
 from tsloom.models.moirai.architectures import StepwiseMoirai
 from tsloom.models.moirai.encoder import Encoder
-from tsloom.models.outputs import Loss, squared_loss
+from tsloom.models.outputs import Losses, Predicted, squared_loss, with_spread
 from tsloom.models.scaling import running_moments, standardise
 
 
@@ -20,11 +20,16 @@ class Prediction(NamedTuple):
     mean: Tensor  # [series, origin]
     deviation: Tensor  # [series, origin]
 
-    def loss(self, values: Tensor, min_context: int, shown: str) -> Loss:
+    def loss(self, values: Tensor, min_context: int, shown: str) -> Losses:
+        return squared_loss(*self._scored(values, min_context))
+
+    def predicted(self, values: Tensor, min_context: int) -> Predicted:
+        return with_spread(*self._scored(values, min_context))
+
+    def _scored(self, values: Tensor, min_context: int) -> tuple[Tensor, Tensor, Tensor]:
         """The causal and the masked objective differ only in which steps predict."""
         origins = min(self.mean.shape[1], values.shape[-1] - min_context)
-        mean, deviation, labels = (part[:, -origins:] for part in (*self, values[:, 0]))
-        return squared_loss(mean, deviation, labels)
+        return self.mean[:, -origins:], self.deviation[:, -origins:], values[:, 0, -origins:]
 
 
 class Moirai(EncoderNetwork):

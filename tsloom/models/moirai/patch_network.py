@@ -1,5 +1,6 @@
 """MOIRAI over patches, with a head that forecasts many steps at once from the end of each."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from tsloom.models.moirai.architectures import GUIDES, KNOTS, PatchedMoirai
 from tsloom.models.moirai.encoder import Encoder
 from tsloom.models.moirai.heads import HEADS, Head
 from tsloom.models.moirai.patches import Patches
-from tsloom.models.outputs import Loss
+from tsloom.models.outputs import Losses, Predicted
 
 _FARTHEST = 30  # deviations; a first value after a flat start can lie any distance away
 
@@ -25,16 +26,26 @@ class Outlook(NamedTuple):
     ends: Tensor  # [origin]: the step that each stands at
     state: Tensor  # [series, origin, width]: the encoder's
 
-    def loss(self, values: Tensor, min_context: int, shown: str) -> Loss:
+    def loss(self, values: Tensor, min_context: int, shown: str) -> Losses:
         """A missing label counts as 0, so the loss is the same however workers share a batch."""
+        labels, weights = self._labels(values, min_context)
+        objective, logged = self.head.losses(labels)
+        return Losses((weights * objective).mean(), (weights * logged.detach()).mean())
+
+    def predicted(self, values: Tensor, min_context: int) -> Predicted:
+        head, (labels, weights) = self.head, self._labels(values, min_context)
+        rest = (weights * replace(head, centre=head.centre.detach()).losses(labels)[0]).mean()
+        return Predicted(head.centre, head.spread, labels, weights, rest)
+
+    def _labels(self, values: Tensor, min_context: int) -> tuple[Tensor, Tensor]:
+        """With their weights. Both are [series, origin, horizon]."""
         head, last, scale, count, ends, _ = self
         ahead = torch.arange(1, head.centre.shape[-1] + 1, device=values.device)
-        labels = (values[:, 0, ends[:, None] + ahead] - last) / scale  # [series, origin, horizon]
+        labels = (values[:, 0, ends[:, None] + ahead] - last) / scale
         counts = labels.isfinite() & (count >= min_context)
-        objective, logged = head.losses(labels.nan_to_num().clamp(-_FARTHEST, _FARTHEST))
         nearness = (1 + ahead / 8) ** -0.5  # near steps are asked for more often
         weights = counts * (nearness / nearness.mean())
-        return Loss((weights * objective).mean(), (weights * logged.detach()).mean())
+        return labels.nan_to_num().clamp(-_FARTHEST, _FARTHEST), weights
 
 
 class PatchMoirai(EncoderNetwork):

@@ -1,11 +1,9 @@
 """Finding a task's files, and identifying them by content."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +11,7 @@ from typing import Any
 
 from tsloom.errors import InputError
 from tsloom.lake.manifest import FileRecord
+from tsloom.lake.patterns import matching_files
 from tsloom.lake.storage import Location, expand_home
 from tsloom.settings.yaml_text import read_file
 from tsloom.suites.files.reading import READER_REVISION
@@ -91,28 +90,9 @@ def _stored(task: Task, folders: list[Path]) -> StoredTask:
 def _files(path: str, folders: list[Path]) -> list[Location]:
     places = [path] if "://" in path else [str(one / expand_home(path)) for one in folders]
     for place in places:
-        if found := _matches(place):
-            return found
+        if found := matching_files(place, [".parquet"]):
+            return list(found)
     raise InputError(f"there is no file {places[0].partition('?')[0]}. Check dataset_path.")
-
-
-def _matches(place: str) -> list[Location]:
-    """A folder stands for the Parquet files below it."""
-    path, mark, options = place.partition("?") if "://" in place else (place, "", "")
-    root = path.partition("*")[0].rpartition("/")[0] if "*" in path else path
-    found = [Location.of(root + mark + options)]
-    for pattern in filter(None, path[len(root) :].split("/")):
-        found = [
-            folder / name
-            for folder in found
-            if not folder.is_file()
-            for name in folder.children()
-            if fnmatchcase(name, pattern) and not name.startswith(".")  # as in a shell
-        ]
-    if "*" not in path and found[0].exists() and not found[0].is_file():
-        inside = (name for name in sorted(found[0].file_sizes()) if name.endswith(".parquet"))
-        return [found[0] / name for name in inside if not re.search("(^|/)[._]", name)]
-    return [file for file in found if file.is_file()]
 
 
 def _checksum(file: Location) -> str:

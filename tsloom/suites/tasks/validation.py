@@ -9,7 +9,7 @@ import numpy as np
 from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecaster
 from tsloom.scoring.names import NETWORK, SEASONAL_NAIVE
-from tsloom.series.trained_rows import NO_ROWS, TrainedRows
+from tsloom.series.trained_rows import NO_ROWS, TestStarts, TrainedRows
 from tsloom.suites.tasks.stored import StoredTask
 from tsloom.suites.tasks.windows import Item, Piece
 from tsloom.training.config import TASKS_LOSS
@@ -129,3 +129,16 @@ def _before(
         cutoffs = np.where(cutoffs >= task.min_context_length, cutoffs - skipped, 0)
         items.append(replace(item.between(skipped, end), cutoffs=cutoffs))
     return Piece(task, items, 0, len(items))
+
+
+def held_out_starts(tested: Sequence[StoredTask], validated: Sequence[StoredTask]) -> TestStarts:
+    """For a corpus to stop at. A task that is validated on also keeps as many windows before."""
+
+    def series() -> Iterator[tuple[np.ndarray, int]]:
+        for stored in dict.fromkeys([*tested, *validated]):
+            earlier = stored.task.horizon * stored.task.num_windows * (stored in validated)
+            for *_, item in _items(stored):
+                if len(cutoffs := item.cutoffs[item.cutoffs > 0]):
+                    yield from ((one, max(0, cutoffs.min() - earlier)) for one in item.targets)
+
+    return TestStarts.of(series())

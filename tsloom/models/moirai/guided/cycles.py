@@ -131,4 +131,4 @@ def profiles_of(values: Tensor, periods: Tensor, horizon: int) -> Profiles:
         count[:, :, None] - 0.8
     ).clamp(min=0.2)
     paths = torch.stack([slow, quick, median, last], dim=2)
-    return Profiles(*(one[..., RECENT:] for one in (paths, deviations, sides)), misses)
+    return Profiles(paths[..., RECENT:], deviations[..., RECENT:], sides[..., RECENT:], misses)

@@ -23,7 +23,7 @@ from tsloom.models.moirai.guided.series import without_spikes
 from tsloom.models.moirai.guided.target import Target
 from tsloom.models.moirai.patch_network import PatchMoirai
 from tsloom.models.network import BaseNetwork
-from tsloom.models.outputs import Loss
+from tsloom.models.outputs import Losses, Predicted
 
 _CYCLIC = slice(1, 16)  # the paths that come from the coarse series and from cycles
 # Logits of the paths: the usual one, the coarse ones, cycles, levels, trends, the one with the
@@ -44,12 +44,10 @@ class Fan(NamedTuple):
     doubt: Tensor  # [series, step]: how far the guides differ
     target: Target
 
-    def loss(self, values: Tensor, min_context: int, shown: str) -> Loss:
+    def loss(self, values: Tensor, min_context: int, shown: str) -> Losses:
         """A missing label counts as 0, so the loss is the same however workers share a batch."""
-        past, _, last, scale = self.target
-        labels = ((values[:, 0, past.shape[-1] :] - last) / scale).float()
-        counts = labels.isfinite() & ((~past.isnan()).sum(-1, keepdim=True) >= min_context)
-        labels, levels = labels.nan_to_num(0, 0, 0), constant(LEVELS, labels)[:, None]
+        labels, weights = self._labels(values, min_context)
+        levels = constant(LEVELS, labels)[:, None]
         # The weight does not depend on the label, so the best quantiles are still the true ones.
         width = (self.quantiles[:, -1 - TAIL] - self.quantiles[:, TAIL]).detach() + 0.3 * self.doubt
         width = (width + width.mean(-1, keepdim=True)) / 2 + _SHARPEST
@@ -59,10 +57,23 @@ class Fan(NamedTuple):
         ).exp()  # or tails would hardly learn
         pinball = 2 * (rarity * errors * (levels - (errors < 0).float())).mean(1)
         mean = F.huber_loss((self.mean - labels) / width, 0 * width, reduction="none", delta=10)
-        nearness = (1 + torch.arange(1, labels.shape[-1] + 1, device=labels.device) / 8) ** -0.5
-        weights = counts * (nearness / nearness.mean())
         logged = (weights * pinball.detach().clamp(max=10)).mean()
-        return Loss((weights * (pinball + 0.05 * mean)).mean(), logged)
+        return Losses((weights * (pinball + 0.05 * mean)).mean(), logged)
+
+    def predicted(self, values: Tensor, min_context: int) -> Predicted:
+        low, median, high = self.quantiles[:, (TAIL, _MIDDLE, -1 - TAIL), :].unbind(1)
+        held = self._replace(quantiles=self.quantiles + (median.detach() - median)[:, None])
+        rest = held.loss(values, min_context, "").objective
+        deviation = (high - low) / (-2 * NORMAL[TAIL])
+        return Predicted(median, deviation, *self._labels(values, min_context), rest)
+
+    def _labels(self, values: Tensor, min_context: int) -> tuple[Tensor, Tensor]:
+        """With their weights. Both are [series, step]."""
+        past, _, last, scale = self.target
+        labels = ((values[:, 0, past.shape[-1] :] - last) / scale).float()
+        counts = labels.isfinite() & ((~past.isnan()).sum(-1, keepdim=True) >= min_context)
+        nearness = (1 + torch.arange(1, labels.shape[-1] + 1, device=labels.device) / 8) ** -0.5
+        return labels.nan_to_num(0, 0, 0), counts * (nearness / nearness.mean())
 
 
 class GuidedNetwork(EncoderNetwork):

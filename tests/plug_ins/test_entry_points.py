@@ -8,14 +8,25 @@ import numpy as np
 import pytest
 
 from tsloom.errors import InputError
-from tsloom.series import plug_ins
-from tsloom.series.families import find_family
+from tsloom.plug_ins import sources
+from tsloom.series.families import FAMILIES
 from tsloom_pipeline.config.presets import load_config
 from tsloom_pipeline.studies.graph import build_stages
 
 FILES = {
     "tides-1.0.dist-info/METADATA": "Name: tides\nVersion: 1.0\n",
-    "tides-1.0.dist-info/entry_points.txt": "[tsloom.families]\ntide = tides.family:Tide\n",
+    "tides-1.0.dist-info/entry_points.txt": "[tsloom.families]\ntide = tides.family:Tide\n"
+    "[tsloom.losses]\nebb = tide_loss:Ebb\n",
+    "tide_loss.py": """
+import tsloom
+
+@tsloom.register("ebb")
+class Ebb(tsloom.Loss):
+    power: float = 1.5
+
+    def each(self, centre, deviation, truth):
+        return (centre - truth).abs() ** self.power
+""",
     "tides/__init__.py": "",
     "tides/family.py": """
 from dataclasses import dataclass
@@ -42,7 +53,8 @@ class Tide(tide_base.Base):
 
 def forget():
     """As if this were a new process."""
-    plug_ins._imported.clear()
+    sources._imported.clear()
+    FAMILIES.added.clear()
     for name in [name for name in sys.modules if name.startswith("tide")]:
         del sys.modules[name]
     importlib.invalidate_caches()
@@ -93,15 +105,15 @@ def test_libraries_other_files_and_the_place_are_no_part_of_it(site, tmp_path, m
 
 
 def test_a_process_that_outlives_an_edit_runs_the_new_code(site):
-    assert level(find_family("tide")[0]()) == 100
+    assert level(FAMILIES.find("tide", "")()) == 100
     (site / "tide_helper.py").write_text("SHIFT = -100\n")
-    assert level(find_family("tide")[0]()) == 0
+    assert level(FAMILIES.find("tide", "")()) == 0
 
 
 def test_a_worker_runs_the_drivers_source_or_refuses(site):
-    first = pickle.dumps(find_family("tide")[0](noise=0.5))
+    first = pickle.dumps(FAMILIES.find("tide", "")(noise=0.5))
     (site / "tide_helper.py").write_text("SHIFT = -100\n")
-    second = pickle.dumps(find_family("tide")[0]())
+    second = pickle.dumps(FAMILIES.find("tide", "")())
     forget()
     with pytest.raises(InputError, match="tide_helper differs from the driver's copy"):
         level(pickle.loads(first))
@@ -113,3 +125,10 @@ def test_a_worker_runs_the_drivers_source_or_refuses(site):
     (site / "tide_helper.py").unlink()
     with pytest.raises(InputError, match="tide_helper is not installed"):
         level(pickle.loads(first))
+
+
+def test_a_package_adds_a_loss_and_is_imported_only_if_that_is_used(site):
+    load_config("smoke")
+    assert "tide_loss" not in sys.modules
+    config = load_config("smoke", ["train.loss.ebb.power=3"])
+    assert config.train.settled().loss == {"ebb": {"weight": 1, "power": 3}}

@@ -1,0 +1,1 @@
+"""Reading a corpus of real series at scale, and packing it for the family `corpus`."""
