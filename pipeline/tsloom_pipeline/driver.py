@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tsloom.errors import InputError
 from tsloom.lake.layout import Lake
 from tsloom.lake.storage import Location
 from tsloom_pipeline import doctor
@@ -43,11 +44,6 @@ def plan_pipeline(
         return checked_plan(stages, lake, selection, needs_data)
 
 
-def _loss_in(lake: Location, trial: Trial) -> float | None:
-    published = Lake(lake).latest(trial.kind, trial.key, with_files=False)
-    return loss_of(published) if published else None
-
-
 def run_pipeline(
     config: Config,
     lake: Location,
@@ -55,8 +51,26 @@ def run_pipeline(
     selection: Selection = Selection(),  # noqa: B008 (frozen)
     address: str | None = None,
 ) -> Outcome:
-    with model_starts(config.mlflow, lake) as starts:
-        return run_stages(build_stages(config, starts), config, lake, name, selection, address)
+    """A search first takes a round for each look at its trials, all on one Ray."""
+    with model_starts(config.mlflow, lake) as starts, ExitStack() as cluster:
+        ran: set[Location] = set()
+        while (stages := build_stages(config, starts, partial(_loss_in, lake)))[-1].name != REPORT:
+            if selection.only or selection.start:
+                raise InputError("The search has not ended. Run once without --only and --from.")
+            if not ran:
+                checked_plan(stages, lake, Selection())
+                with redirect_stdout(sys.stderr):
+                    cluster.enter_context(connect(address))
+            done = run_stages(stages, config, lake, f"{name}, trials", Selection(), None)
+            ran |= {step.folder for step in done.plan if step.action == RUN}
+        outcome = run_stages(stages, config, lake, name, selection, None if ran else address)
+    steps = [replace(step, action=RUN) if step.folder in ran else step for step in outcome.plan]
+    return replace(outcome, plan=steps)
+
+
+def _loss_in(lake: Location, trial: Trial) -> float | None:
+    published = Lake(lake).latest(trial.kind, trial.key, with_files=False)
+    return loss_of(published) if published else None
 
 
 def evaluate_models(

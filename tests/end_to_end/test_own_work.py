@@ -41,7 +41,7 @@ def test_the_example_runs_outside_the_checkout_and_an_edit_reruns_what_it_reache
     rows = pl.read_parquet(summary["results"]).filter(experiment="spikes", metric="mse_ratio")
     assert ("gru_log_cosh", "gru") in rows.select("model", "versus").rows()
     assert "recent spike" in Path(summary["report"]).read_text()
-    logged = mlflow_runs(summary["mlflow"])["compare/own/spikes"].data.metrics
+    logged = mlflow_runs(summary)[2]["compare/own/spikes"].data.metrics
     assert 0 < logged["no spike/coverage/gru"] <= 1
 
     file = folder / "log_cosh.py"
@@ -137,7 +137,7 @@ def test_a_search_goes_on_after_its_driver_stops_and_shows_what_it_pruned(tmp_pa
     assert result.summary["model"].startswith(stages[best["stage"]]["path"])
     pruned = trials.filter(status="pruned")["stage"]
     assert {stages[name]["status"] for name in pruned} == {"cached"}
-    runs = mlflow_runs(result.summary["mlflow"])
+    runs = mlflow_runs(result.summary)[2]
     assert {runs[name].data.tags["tsloom.trial"] for name in pruned} == {"pruned"}
     assert f"{len(pruned)} pruned" in Path(result.report).read_text()
 

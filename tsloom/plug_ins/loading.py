@@ -98,7 +98,9 @@ def _load(file: Path) -> list[tuple[str, str]]:
     try:
         importlib.import_module(file.stem)
     except (Exception, SystemExit) as error:
-        mistake = _located(error, {*source.hashes}) or InputError(f"{file}: {error!r}")
+        mistake = _located(error, dict.fromkeys(source.hashes, "")) or InputError(
+            f"{file}: {error!r}"
+        )
         raise mistake from None
     if not own():
         raise InputError(
@@ -142,19 +144,21 @@ def blaming_plug_ins() -> Iterator[None]:
         raise
     except Exception as error:
         origins = [origin for own in ADDED.values() for origin in own.values()]
-        modules = {name for one in origins for name in (one.module, *one.source.hashes)}
+        modules = {name: one.file for one in origins for name in (*one.source.hashes, one.module)}
         if mistake := _located(error, modules):
             raise mistake from None
         raise
 
 
-def _located(error: BaseException, modules: set[str]) -> InputError | None:
+def _located(error: BaseException, modules: dict[str, str]) -> InputError | None:
+    """`modules` has the file of each whose code does not know it."""
     if isinstance(error, SyntaxError) and error.filename:
         return InputError(f"{error.filename}, line {error.lineno}: {error.msg}.")
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         name, code = str(frame.f_globals.get("__name__")), frame.f_code
-        if {name, name.partition(".")[0]} & modules and code.co_filename != "<string>":
+        if {name, name.partition(".")[0]} & modules.keys() and code.co_filename != "<string>":
             kind = "" if isinstance(error, TsloomError) else f"{type(error).__name__}: "
             within = "" if code.co_name == "<module>" else f", in {code.co_name}"
-            return InputError(f"{code.co_filename}, line {line}{within}: {kind}{error}")
+            file = modules.get(name) if code.co_filename == "<dynamic-code>" else code.co_filename
+            return InputError(f"{file}, line {line}{within}: {kind}{error}")
     return None

@@ -1,11 +1,13 @@
 """Where a plug-in's class comes from, in a form that another process can follow."""
 
+import copyreg
 import importlib
 import sys
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from functools import cached_property, reduce
 from importlib.metadata import EntryPoint
+from pkgutil import resolve_name
 from typing import Any
 
 from tsloom.plug_ins.fingerprints import fingerprint
@@ -15,6 +17,7 @@ from tsloom.plug_ins.sources import Source, is_findable, recorded, with_helpers
 class Origin(ABC):
     name: str
     module: str
+    file: str = ""  # for messages, where its code has lost that on the way
 
     @property
     @abstractmethod
@@ -65,6 +68,7 @@ class Live(Origin):
 
     def __init__(self, name: str, kind: type) -> None:
         self.name, self.module, self.kind = name, kind.__module__, kind
+        self.file = getattr(sys.modules.get(self.module), "__file__", "A cell of the notebook")
 
     @property
     def source(self) -> Source:
@@ -86,8 +90,10 @@ class Live(Origin):
 
         if self.module != "__main__" and self.module in sys.modules:
             cloudpickle.register_pickle_by_value(sys.modules[self.module])
+        # A copy of this marker would pass for a field's default.
+        copyreg.pickle(type(MISSING), lambda _: (resolve_name, ("dataclasses:MISSING",)))
         code = cloudpickle.dumps(self.kind)
-        return _Sent, (self.name, self.module, *fingerprint(self.kind), self.where, code)
+        return _Sent, (self.name, self.module, *fingerprint(self.kind), self.where, code, self.file)
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,7 @@ class _Sent(Origin):
     helpers: Source
     sent_from: str
     code: bytes
+    file: str = ""
 
     @property
     def source(self) -> Source:
