@@ -54,12 +54,10 @@ def main(folder: Path) -> None:
             for files in (1, 4, 40):  # the first starts the workers and MLflow
                 for number in range(len(list(corpus.iterdir())), files):
                     write(corpus / f"{number:03d}.parquet", number, layout)
-                seconds, *memory = measured(corpus, folder / "lake")
+                seconds, driver, worker = measured(corpus, folder / "lake")
                 if files > 1:
                     size = f"{files * VALUES_PER_FILE // 10**6}M"
-                    print(
-                        f"{layout:6}  {size:>6}  {seconds:7.1f}  {memory[0]:10.0f}  {memory[1]:10.0f}"
-                    )
+                    print(f"{layout:6}  {size:>6}  {seconds:7.1f}  {driver:10.0f}  {worker:10.0f}")
 
 
 if __name__ == "__main__":

@@ -12,11 +12,17 @@ from tsloom.forecasting.read_options import ReadOptions
 from tsloom.models.architecture import ARCHITECTURES, Architecture
 from tsloom.settings import as_tree
 from tsloom.settings.text import key_types
-from tsloom_pipeline.config.schema import Config, StatedClaim, Study
+from tsloom_pipeline.config.schema import Config, Search, StatedClaim, Study
 
 DOCS = Path(__file__).parents[1] / "docs"
 _TABLE = re.compile(r"(<!-- keys: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_UNPREFIXED = {"top": Config, "studies": Study, "claims": StatedClaim, "read": ReadOptions}
+_UNPREFIXED = {
+    "top": Config,
+    "studies": Study,
+    "search": Search,
+    "claims": StatedClaim,
+    "read": ReadOptions,
+}
 
 
 def _choices(kind: Any) -> Iterator[str]:
