@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def _opened(model: Model) -> Forecaster:
     if isinstance(model, str) and (peer := peer_name(model)):
         return Chronos(peer)
     if is_self_trained(model):
-        return SELF_TRAINED[str(model)]()
+        return resolve_name(SELF_TRAINED[str(model)])()
     if str(model).startswith(MLFLOW_SCHEMES):
         raise InputError(f"Pass tsloom_pipeline.model_sources.open_model({model!r}) as the model.")
     from tsloom.models.forecaster import load

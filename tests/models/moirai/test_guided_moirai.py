@@ -10,7 +10,9 @@ from support import make_dataset, random_network
 from tsloom.lake.storage import Location
 from tsloom.models.folders import StoredModel, load_model, save_model
 from tsloom.models.forecaster import as_forecaster
+from tsloom.models.moirai.guided.architecture import LEVELS
 from tsloom.models.moirai.guided.cycles import find_periods, profiles_of
+from tsloom.models.moirai.guided.long_cycle import long_cycle_of
 from tsloom.models.moirai.guided.regression import effect_of
 from tsloom.models.moirai.guided.series import without_spikes
 from tsloom.models.moirai.guided.target import Target
@@ -66,8 +68,40 @@ def test_a_covariates_effect_is_found_beside_a_cycle_and_a_walk(random):
 def test_a_promotion_that_multiplies_is_taken_so(random):
     is_on = random.random((10, 330)) < 0.2
     usual = np.exp(np.sin(np.arange(330) * 2 * np.pi / 7) + 0.03 * random.normal(size=is_on.shape))
-    factor, _ = effect((usual * np.where(is_on, 2, 1))[:, :300], is_on[:, None] * 1.0)
-    assert np.median(factor[is_on]) / np.median(factor[~is_on]) == pytest.approx(2, rel=0.1)
+    target = (usual * np.where(is_on, 2, 1))[:, :300]
+    factor, shift = effect(target, is_on[:, None] * 1.0)
+    last = target[:, -1:]
+    bare = (target - last - shift[:, :300]) / factor[:, :300] + last
+    for is_high in (usual[:, :300] > 1.5, usual[:, :300] < 0.7):
+        on, off = (
+            np.median((bare / usual[:, :300])[is_high & (is_on[:, :300] == way)]) for way in (1, 0)
+        )
+        assert on / off == pytest.approx(1, abs=0.1)
+
+
+def test_a_period_beside_a_calendars_is_told_from_it(random):
+    values = np.sin(2 * np.pi * np.arange(6000) / 169) + 0.3 * random.normal(size=(4, 6000))
+    assert find_periods(torch.tensor(values).float()).steps[:, 0].tolist() == [169] * 4
+
+
+@pytest.mark.parametrize("weekend", [0, 1])
+def test_the_weekdays_effect_is_found_only_where_there_is_one(random, weekend):
+    time = np.arange(1680 + 168)
+    week = weekend * (time // 24 % 7 >= 5)
+    values = np.sin(time * np.pi / 12) - week + 0.2 * random.normal(size=(4, len(time)))
+    past = torch.tensor(values[:, :1680]).float()
+    found = long_cycle_of(past, find_periods(past), 512, 168).effect[:, 512:].numpy()
+    assert np.std(found + week[1680:], axis=1).max() < (0.12 if weekend else 0.03)
+
+
+def test_a_covariate_with_no_future_reaches_the_network_as_a_past_one(random):
+    lead, noise = random.normal(size=(2, 3, 306))
+    rows = torch.tensor(np.stack([lead[:, :-6] + 0.1 * noise[:, 6:], lead[:, 6:]], axis=1)).float()
+    past, network = rows[..., :-6], random_network(**TOY)
+    torch.nn.init.zeros_(network.head.weight)
+    fan = network(past, torch.full((3, 2, 6), torch.nan))
+    median = fan.target.last + fan.target.scale * fan.quantiles[:, len(LEVELS) // 2]
+    assert (median - rows[:, 0, -6:]).abs().mean() < 0.3
 
 
 def test_an_old_spike_is_drawn_in_and_a_fresh_shift_is_not():
