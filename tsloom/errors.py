@@ -34,4 +34,4 @@ class MissingCellError(TsloomError):
 
 
 class MissingPlugInError(InputError):
-    """A model's architecture is a plug-in that this process does not have."""
+    """A model's architecture is a plug-in that this process lacks, or has another version of."""

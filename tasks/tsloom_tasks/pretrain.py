@@ -88,10 +88,13 @@ class Pretrain(Stage[TrainingSpec]):
 
     @cached_property
     def _judge(self) -> TaskJudge | None:
+        return self._judge_without(NO_ROWS)
+
+    def _judge_without(self, trained: TrainedRows) -> TaskJudge | None:
         """Cut here, so that workers need no copy of the tasks' files."""
         if not self.spec.tasks:
             return None
-        trained = rows_of(self.given_start.source if self.given_start else self.start_folder)
+        trained |= rows_of(self.given_start.source if self.given_start else self.start_folder)
         for stage in self.chain:
             trained |= real_rows(stage.inputs["data"])
         return self.spec.tasks.judge(trained)
@@ -107,10 +110,12 @@ class Pretrain(Stage[TrainingSpec]):
 
     def _attempt(self, attempt: Attempt) -> Output | None:
         inputs = (attempt.inputs["data"].folder, attempt.inputs["validation"].folder)
-        rows = real_rows(self.inputs["data"]) | corpus_rows(attempt.inputs["data"])
+        packed = corpus_rows(attempt.inputs["data"])
+        rows = real_rows(self.inputs["data"]) | packed
+        judge = self._judge_without(packed) if packed else self._judge
         before = attempt.inputs.get("start")
         start = model_folder(before) if before else self.start_folder
-        given = self.spec, self.execution, start, rows, self._judge
+        given = self.spec, self.execution, start, rows, judge
         arguments = (attempt.folder, *inputs, *given)
         need = self.need
         if need.workers == 1:  # Ray Train would add its start-up time and nothing else

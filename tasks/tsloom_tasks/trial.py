@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tsloom.errors import DivergedError
 from tsloom.lake.layout import Published
 from tsloom.training.checkpoint_records import CHECKPOINTS, CheckpointRecord, last_checkpoint
-from tsloom.training.config import VALIDATION_LOSS
+from tsloom.training.config import LOOK, VALIDATION_LOSS
 from tsloom.training.cost import Cost
 from tsloom.training.progress import Progress
 from tsloom_tasks.pretrain import Pretrain
@@ -39,7 +39,12 @@ class Trial(Pretrain):
         except DivergedError:
             return Output([], {"loss": None})
         progress, kept_by = Progress.read(attempt.folder), self.spec.train.kept_by
-        loss = dict(progress.curve(kept_by or VALIDATION_LOSS))[progress.kept_step(kept_by)]
+        metric, look = kept_by or VALIDATION_LOSS, LOOK + (kept_by or VALIDATION_LOSS)
+        curve = [
+            *progress.curve(metric),
+            *(p for p in progress.curve(look) if p[0] == progress.step),
+        ]
+        loss = min(loss for _, loss in curve) if kept_by else max(curve)[1]
         return replace(output, details=output.details | {"loss": loss})
 
 

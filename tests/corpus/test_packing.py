@@ -22,6 +22,8 @@ from tsloom.lake.storage import Location
 from tsloom.series import trained_rows
 from tsloom.series.families.corpus import Corpus
 from tsloom.series.trained_rows import TrainedRows
+from tsloom.suites.tasks.stored import stored_tasks
+from tsloom.suites.tasks.validation import held_out_starts
 from tsloom_pipeline.config.presets import load_config
 from tsloom_pipeline.studies.graph import build_stages
 
@@ -233,7 +235,7 @@ def test_short_series_are_held_out_whole_and_windows_end_on_a_value():
     assert np.isfinite(draws.values[..., -15:]).all()
 
 
-@pytest.mark.parametrize("first", [0, 700, 1495])
+@pytest.mark.parametrize("first", [0, 700, 1495, 1800])
 def test_any_copy_of_a_tested_series_stops_before_its_test(first):
     other = RANDOM.normal(size=2000).astype(np.float32)
     pq.write_table(
@@ -266,3 +268,32 @@ def test_its_key_follows_its_files_and_not_its_place(tmp_path):
     assert len({*seen, key()}) == 4
     with pytest.raises(InputError, match=r"corpus\.path: there is no Parquet or Arrow file"):
         key("absent")
+
+
+def test_a_sparse_tasks_windows_cut_no_other_series():
+    own, *others = RANDOM.poisson(0.3, (200, 100)).astype(float)
+    own[-12:] = 0
+    pq.write_table(pa.table({"target": [own, *others]}), "a.parquet")
+    tally = Packed(tests=[(own, 88)]).tally
+    assert (tally["cut"], tally["values"]) == (1, 199 * 100 + 88)
+
+
+def test_it_stops_before_validation_windows_that_an_earlier_test_has_moved():
+    y = RANDOM.normal(size=3000)
+    pq.write_table(pa.table({"timestamp": range(3000), "target": y}), "a.parquet")
+    pathlib.Path("t.yaml").write_text(
+        "tasks: [{dataset_path: a.parquet, horizon: 48, num_windows: 10, task_name: a}, "
+        "{dataset_path: a.parquet, horizon: 24, num_windows: 5, task_name: b}]"
+    )
+    tested, validated = stored_tasks(pathlib.Path("t.yaml"))
+    assert held_out_starts([tested], [validated]).first_in(y) == 3000 - 480 - 120
+
+
+def test_a_glob_can_name_folders_and_a_test_part_is_refused():
+    for name in ("m4_a/train/x.arrow", "m4_a/test/x.arrow", "m4_b/x.arrow", "other/x.arrow"):
+        pathlib.Path(name).parent.mkdir(parents=True, exist_ok=True)
+        pathlib.Path(name).touch()
+    assert [Listing.of(one).count for one in ("*_b", "**/train*", "*/*.arrow")] == [1, 1, 2]
+    assert Listing.of("m4_b/x.arrow").count == 1
+    with pytest.raises(InputError, match="test part"):
+        Listing.of("m4_*")

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -216,20 +217,24 @@ def test_a_class_with_no_file_is_known_by_its_code_and_what_that_uses():
         return LOSSES.version("mine")
 
     code = """
-import tsloom
-POWER, UNUSED = 2, 0
+import argparse, tsloom
+POWER, size = 2, 0
+args = argparse.Namespace(shift=5)
 def bent(error):
-    return error.abs() ** POWER
+    return error.abs() ** POWER + args.shift
 @tsloom.register("mine")
 class Mine(tsloom.Loss):
     size: float = 1.0
     def each(self, centre, deviation, truth):
-        return bent(centre - truth)
+        return self.size * bent(centre - truth)
 """
     same = [code, "\n\n" + code, code.replace("2, 0", "2, 1")]
-    other = [code.replace(*pair) for pair in (("2, 0", "3, 0"), ("abs", "neg"), ("1.0", "2.0"))]
+    other = [
+        code.replace(*pair)
+        for pair in (("2, 0", "3, 0"), ("abs", "neg"), ("=5", "=6"), ("1.0", "2.0"))
+    ]
     assert len(set(map(version, same))) == 1
-    assert len(set(map(version, [code, *other]))) == 4
+    assert len(set(map(version, [code, *other]))) == 5
 
 
 @pytest.mark.parametrize(
@@ -269,3 +274,41 @@ def test_mse_as_a_chosen_loss_trains_as_moirais_own_does(tmp_path):
         for loss in ({}, {"mse": {}})
     )
     torch.testing.assert_close(own.state_dict(), chosen.state_dict(), atol=1e-4, rtol=0)
+
+
+def test_one_plug_in_can_build_on_another_and_tie_its_weights():
+    Path("tied.py").write_text("""
+import tsloom
+from gru import Gru, GruNetwork
+
+class TiedNetwork(GruNetwork):
+    def __init__(self, config):
+        super().__init__(config)
+        self.again = self.head
+
+@tsloom.register("tied")
+class Tied(Gru):
+    network = TiedNetwork
+""")
+    assert (
+        load_config("smoke", ["plugins=[gru.py, tied.py]", "model.architecture=tied"]).model.hidden
+        == 32
+    )
+    tsloom_pipeline.check(ARCHITECTURES["tied"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "loads"),
+    [
+        ("# Each variate", "# Every variate", True),
+        ("return mean,", "return -mean,", False),
+        ("batch_first=True", "2, batch_first=True", False),
+    ],
+)
+def test_a_model_outlives_only_an_edit_that_keeps_its_forecasts(old, new, loads):
+    network = build_network(load_config("smoke", GRU).model, 0)
+    save_model(Location.of("model"), StoredModel(network, 16))
+    edit("gru.py", old, new)
+    load_config("smoke", GRU)
+    with nullcontext() if loads else pytest.raises(tsloom.InputError, match="an earlier version"):
+        assert tsloom.load("model").context == 16

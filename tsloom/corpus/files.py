@@ -1,6 +1,6 @@
 """One file of a corpus, some rows at a time: which column is what, and the numbers in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -52,10 +52,16 @@ def batches_of(file: Location) -> Iterator[pa.RecordBatch]:
             yield from _parquet_batches(opened)
         elif start == b"ARROW1":
             reader = pa.ipc.open_file(opened)
-            yield from map(reader.get_batch, range(reader.num_record_batches))
+            yield from _sliced(map(reader.get_batch, range(reader.num_record_batches)))
         else:  # as Hugging Face's datasets stores them
             opened.seek(0)
-            yield from pa.ipc.open_stream(opened)
+            yield from _sliced(pa.ipc.open_stream(opened))
+
+
+def _sliced(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        rows = max(1, 4 * _VALUES_PER_READ * len(batch) // max(batch.nbytes, 1))
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def _parquet_batches(opened: pa.NativeFile) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """A corpus's files, known by their names, sizes and times. None is opened."""
 
+import re
 from dataclasses import dataclass, field
 
 from tsloom.errors import InputError
@@ -22,8 +23,9 @@ class Listing:
         """Of the first place that has any."""
         for place in places:
             if found := matching_files(place, SUFFIXES):
+                _refuse_test_parts(list(found))
                 about = [
-                    ("/".join(file.parts), size, time.isoformat())
+                    ("/".join(file.parts) or file.path.rpartition("/")[2], size, time.isoformat())
                     for file, (size, time) in found.items()
                 ]
                 return cls(
@@ -32,3 +34,17 @@ class Listing:
         raise InputError(
             f"there is no Parquet or Arrow file at {places[0].partition('?')[0]}. Check the path."
         )
+
+
+def _refuse_test_parts(files: list[Location]) -> None:
+    """GluonTS keeps longer copies of the same series under `test`."""
+    paths = [file.path for file in files]
+    trained = {
+        found[1] for path in paths if (found := re.match(r"(.*/)train\b[^/]*(/[^/]*)?$", path))
+    }
+    for path in paths:
+        if (found := re.match(r"(.*/)test\b[^/]*(/[^/]*)?$", path)) and found[1] in trained:
+            raise InputError(
+                f"{path} is a data set's test part. Name only the training parts, as in "
+                "FOLDER/**/train*."
+            )

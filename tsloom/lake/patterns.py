@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from tsloom.lake.storage import FileFacts, Location
 
@@ -23,14 +24,23 @@ def matching_files(place: str, suffixes: Sequence[str]) -> dict[Location, FileFa
     while folders and folders[0] != "**":
         pattern = _regex(folders.pop(0))
         found = [one / name for one in found for name in one.folders() if pattern.fullmatch(name)]
-    rest, files = _regex("/".join([*folders, last])), {}
+    rest, files = _regex("/".join([*folders, last or "*"])), {}
     for folder in found:
-        for name, own in sorted(
-            folder.files(recursive=bool(folders) or last in ("", "**")).items()
-        ):
+        for name, own in sorted(_below(folder, None if folders or not last else rest).items()):
             is_data = name.lower().endswith(tuple(suffixes)) and not _HIDDEN.search(name)
-            if is_data if last in ("", "**") else rest.fullmatch(name):
+            is_inside = not last or any(
+                rest.fullmatch(str(one)) for one in PurePosixPath(name).parents
+            )
+            if (last and rest.fullmatch(name)) or (is_data and is_inside):
                 files[folder / name] = own
+    return files
+
+
+def _below(folder: Location, wanted: re.Pattern[str] | None) -> dict[str, FileFacts]:
+    """Of its folders, only those that are `wanted` are listed."""
+    files = folder.files(recursive=wanted is None)
+    for name in filter(wanted.fullmatch, folder.folders()) if wanted else ():
+        files |= {f"{name}/{inner}": own for inner, own in (folder / name).files().items()}
     return files
 
 

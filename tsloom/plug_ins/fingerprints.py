@@ -4,6 +4,7 @@ It covers the class's code and what that refers to, and so not the lines that ru
 """
 
 import dataclasses
+import dis
 import hashlib
 import pickle
 from collections.abc import Iterator, Mapping
@@ -71,8 +72,8 @@ class _Walk:
             yield from self.parts(_members(value) if isinstance(value, type) else self._used(value))
 
     def _used(self, function: FunctionType) -> list[Any]:
-        names = sorted(set(_names(function.__code__)))
-        self.modules |= {name.partition(".")[0] for name in names}  # an import inside it
+        names = sorted(set(_names(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")))
+        self.modules |= {one.partition(".")[0] for one in _names(function.__code__, "IMPORT_NAME")}
         cells = []
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # an empty one
@@ -91,6 +92,9 @@ class _Walk:
             self.seen.add(id(value))
             if type(value).__module__.partition(".")[0] in (self.module, "torch", "tsloom"):
                 yield from self.parts(getattr(value, "__dict__", None))
+            else:
+                with suppress(Exception):  # then no worker could be sent it either
+                    yield hashlib.sha256(pickle.dumps(value)).hexdigest()
 
 
 def _members(kind: type) -> list[Any]:
@@ -99,8 +103,8 @@ def _members(kind: type) -> list[Any]:
     return [kind.__bases__, sorted(own.items()), [(one.name, one.default) for one in fields]]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _names(code: CodeType, *operations: str) -> Iterator[str]:
+    yield from (one.argval for one in dis.get_instructions(code) if one.opname in operations)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names(inner)
+            yield from _names(inner, *operations)

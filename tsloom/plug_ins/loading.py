@@ -61,7 +61,7 @@ def _is_current(origin: InModule, kind: type) -> bool:
 
 def load_files(files: Iterable[str | os.PathLike[str]]) -> None:
     """Each is imported again if it, or a module that it imports, has changed."""
-    owners: dict[tuple[str, str], Path] = {}
+    owners: dict[tuple[str, str], str] = {}
     stems: dict[str, Path] = {}
     for file in dict.fromkeys(Path(one).absolute() for one in files):
         if stems.setdefault(file.stem, file) != file:
@@ -69,8 +69,9 @@ def load_files(files: Iterable[str | os.PathLike[str]]) -> None:
                 f"The plug-ins {stems[file.stem]} and {file} share a name. Rename one."
             )
         for group, name in _load(file):
-            if owners.setdefault((group, name), file) != file:
-                raise InputError(f"{owners[group, name]} and {file} both add {name}. Rename one.")
+            module = ADDED[group][name].module
+            if (first := owners.setdefault((group, name), module)) != module:
+                raise InputError(f"{first}.py and {module}.py both add {name}. Rename one.")
 
 
 def _load(file: Path) -> list[tuple[str, str]]:

@@ -91,26 +91,24 @@ NO_ROWS = TrainedRows()
 class TestStarts:
     """Where series' tests begin, known by their values too, so that any copy can be cut there."""
 
-    hashes: np.ndarray  # sorted: of the stretch that ends before each test, or just inside it
-    inside: np.ndarray  # for each, how many of its values are the test's
+    hashes: np.ndarray  # sorted: of the stretches that end in a test, or just before it
+    inside: np.ndarray  # for each, the test's values up to its end
 
     @classmethod
     def of(cls, series: Iterable[tuple[np.ndarray, int]]) -> "TestStarts":
         """Each with its first tested step."""
-        found: dict[int, int] = {}
+        found, inside = [np.empty(0, np.uint64)], [np.empty(0, int)]
         for values, start in series:
             seen = ~np.isnan(values)
-            if (before := int(seen[:start].sum())) == seen.sum():
-                continue
-            # The second finds a copy that begins too late to hold the first.
-            hashes, _ = _stretches(values[seen])
-            late_hashes, late_is_whole = _stretches(values[seen][before:])
-            if before:
-                found.setdefault(int(hashes[before - 1]), 0)
-            place = int(late_is_whole.argmax()) if late_is_whole.any() else len(late_hashes) - 1
-            found[int(late_hashes[place])] = place + 1
-        order = sorted(found)
-        return cls(np.array(order, np.uint64), np.array([found[one] for one in order], int))
+            if (before := int(seen[:start].sum())) < seen.sum():
+                hashes, tells = _stretches(values[seen])
+                tells[-1] = True  # of a short or sparse series, only the whole is its own
+                places = np.flatnonzero(tells & (np.arange(len(tells)) >= before - 1))
+                found.append(hashes[places])
+                inside.append(places + 1 - before)
+        hashes, counts = np.concatenate(found), np.concatenate(inside)
+        order = np.lexsort((-counts, hashes))  # of two tests of one series, the earlier is found
+        return cls(hashes[order], counts[order])
 
     def first_in(self, values: np.ndarray) -> int:
         """The first step of a series that a test may hold, or its length."""

@@ -11,6 +11,7 @@ from tsloom.training.losses import weighted_losses
 
 MODEL_FOLDER = "model"  # inside a training's folder
 VALIDATION_LOSS, TASKS_LOSS = "validation_loss", "tasks_loss"  # metrics of its progress
+LOOK = "look/"  # comes before those of a validation that only a search asked for
 
 
 @settings

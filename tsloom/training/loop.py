@@ -17,7 +17,7 @@ from tsloom.lake.dataset import Dataset
 from tsloom.lake.outages import without_retries
 from tsloom.lake.storage import Location
 from tsloom.models.architecture import Architecture
-from tsloom.models.folders import StoredModel, load_model, save_model
+from tsloom.models.folders import StoredModel, encoded_weights, load_model, save_model
 from tsloom.models.forecaster import as_forecaster
 from tsloom.models.network import BaseNetwork, build_network
 from tsloom.seeds import generator
@@ -25,7 +25,14 @@ from tsloom.series.trained_rows import NO_ROWS, TrainedRows
 from tsloom.training.batches import Batches, EveryWindow
 from tsloom.training.checkpoint_records import CHECKPOINTS
 from tsloom.training.checkpoints import Checkpoints
-from tsloom.training.config import MODEL_FOLDER, TASKS_LOSS, VALIDATION_LOSS, Execution, Recipe
+from tsloom.training.config import (
+    LOOK,
+    MODEL_FOLDER,
+    TASKS_LOSS,
+    VALIDATION_LOSS,
+    Execution,
+    Recipe,
+)
 from tsloom.training.numerics import numerics
 from tsloom.training.optimizers import learning_rate
 from tsloom.training.prefetch import Prefetch
@@ -162,7 +169,7 @@ class _Training:
                 _, variates, window = share.values.shape
                 speed.count(share.batch_size, variates, window - share.horizon)
 
-                last, row = done == self.until, dict[str, float]()
+                last, row = done == self.recipe.steps, dict[str, float]()
                 logs, validates = (
                     last or done % n == 0 for n in (execution.log_every, validate_every)
                 )
@@ -171,7 +178,10 @@ class _Training:
                 if logs and not self.failures:
                     row |= self._training_row(step) | speed.take(shares.waited)
                 if validates:
-                    row |= self._validation_row(last)
+                    row |= self._validation_row(last or done == self.until)
+                elif done == self.until:  # apart, or it could change which weights are kept
+                    self._read_figures()
+                    row |= {LOOK + name: one for name, one in self._validation_row(True).items()}
                 if row:
                     self._record(row)
                 if validates and self._is_over():
@@ -216,7 +226,7 @@ class _Training:
         if not self.leader:
             return
         if self.recipe.kept_by in row and not self.progress.since_best(self.recipe.kept_by):
-            self.checkpoints.best = safetensors.torch.save(self.model.network.state_dict())
+            self.checkpoints.best = encoded_weights(self.model.network)
         with suppress(StoreError), without_retries():  # only a view, and not worth a wait
             self.progress.write(self.folder)
 

@@ -109,8 +109,8 @@ def arms_of(config: Config, name: str, study: Study) -> list[Arm]:
     _check_shape(
         where, replace(study, sweep=study.sweep | {k: [v.low] for k, v in ends.items()}), models
     )
-    if study.search.is_on and (study.equal_compute or "seed" in study.sweep):
-        raise InputError(f"{where}: a search takes neither equal_compute nor a sweep of the seed.")
+    if study.search.is_on and (study.equal_compute or study.claims or "seed" in study.sweep):
+        raise InputError(f"{where}: a search takes no claims, equal_compute or sweep of the seed.")
     corners = [{k: v.low for k, v in ends.items()}, {k: v.high for k, v in ends.items()}]
     arms = [
         arm_at(config, name, study, model, dict(zip(study.sweep, values, strict=True)) | corner)

@@ -12,11 +12,14 @@ from rich.filesize import decimal
 import tsloom
 import tsloom_pipeline
 import tsloom_tasks
+from tsloom.corpus.listing import SUFFIXES
 from tsloom.credentials import has_credentials, without_credentials
 from tsloom.errors import InputError
+from tsloom.lake.patterns import matching_files
 from tsloom.lake.storage import Location
 from tsloom.models.config import CONFIG, MLFLOW_SCHEMES, WEIGHTS, folder_named
 from tsloom.plug_ins.sources import source_of_file
+from tsloom.series.families.corpus import Corpus
 from tsloom.suites.tasks.stored import relocated
 from tsloom_pipeline.config.arms import arms_of, studies_of
 from tsloom_pipeline.config.presets import presets, to_yaml
@@ -24,6 +27,7 @@ from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.console import warn
 from tsloom_pipeline.engine.code_version import SHIPPED_COMMIT, code_version, copy_source
 from tsloom_pipeline.jobs import start
+from tsloom_pipeline.studies.corpora import places_of
 from tsloom_pipeline.studies.data_files import SHIPPED_FILES, local_file, shipped_name
 from tsloom_pipeline.studies.recorded_files import recorded_families
 from tsloom_pipeline.tracking.store import IN_JOB, PUBLIC_URL, Store
@@ -123,6 +127,14 @@ def _copy_files(folder: Path, config: Config) -> Iterator[tuple[str, str]]:
             if file := local_file(name, one.data_dir):
                 ship = cargo.tasks if name in one.task_files else cargo.file
                 yield shipped_name(name, one.data_dir), ship(file)
+        families = (
+            f for stage in one.by_stage().values() for f in stage.data.mixture().families.values()
+        )
+        for corpus in (f.settings for f in families if isinstance(f.settings, Corpus)):
+            places = [] if "://" in corpus.path else places_of(corpus, one.data_dir)
+            if place := next((own for own in places if matching_files(own, SUFFIXES)), None):
+                warn(f"A corpus is not shipped. Every node must have it at {place}.")
+                yield shipped_name(corpus.path, None), place
         if one.train.start and (model := _local_model(one.train.start)):
             yield shipped_name(one.train.start, None), cargo.model(model)
 

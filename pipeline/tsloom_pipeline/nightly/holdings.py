@@ -4,6 +4,7 @@ from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
+from tsloom.models.config import CONFIG, PLUG_IN
 from tsloom.series.streams import Stream
 from tsloom_pipeline import console
 from tsloom_pipeline.config.schema import Config
@@ -23,7 +24,9 @@ def pinned_suite(ledger: Ledger, label: str, config: Config) -> FileRecord:
     # A file's windows are not held out: the nights train on them.
     fresh = mixture_without_files(config)
     if not fresh.families:
-        raise InputError("A night's suite needs fresh series. Add a family that is not a file.")
+        raise InputError(
+            "A night's suite needs fresh series. Add a family that is no file or corpus."
+        )
     stream = Stream(fresh, config.train.context + 1, config.test_seed, "promotion")
     if not pinned:
         name = shard_name(0, config.nightly.suite_series)
@@ -52,6 +55,10 @@ def checked_model(ledger: Ledger, night: Night) -> Location:
     for file in night.files:
         if problem := file.problem(folder):
             raise DamagedFileError(f"{folder / file.name} {problem}. {ledger.model_mend(night)}")
+    if PLUG_IN in (ledger.model_folder(night) / CONFIG).read_json():
+        from tsloom.models.folders import load_model
+
+        load_model(ledger.model_folder(night))  # before a night's work, in case that was edited
     return ledger.model_folder(night)
 
 

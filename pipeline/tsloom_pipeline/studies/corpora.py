@@ -10,7 +10,7 @@ from tsloom.series.families.corpus import Corpus
 from tsloom.series.priors import Mixture
 from tsloom.suites.tasks import TasksKeys
 from tsloom_pipeline.config.schema import Config
-from tsloom_pipeline.studies.data_files import named_tasks
+from tsloom_pipeline.studies.data_files import named_tasks, shipped_place
 from tsloom_tasks.pack import Pack, PackSpec
 
 
@@ -27,13 +27,18 @@ def with_corpora(
     return Mixture(families), stages
 
 
+def places_of(corpus: Corpus, data_dir: str | None) -> list[str]:
+    """A job looks where its submitter would."""
+    if "://" in corpus.path:
+        return [corpus.path]
+    path, folder = expand_home(corpus.path), expand_home(data_dir or DEFAULT_DATA_DIR)
+    sent = shipped_place(corpus.path)
+    return [*filter(None, [sent]), *(str(one.absolute()) for one in (path, folder / path))]
+
+
 def _spec(corpus: Corpus, config: Config, key: str) -> PackSpec:
-    places = [corpus.path]
-    if "://" not in corpus.path:
-        path, folder = expand_home(corpus.path), expand_home(config.data_dir or DEFAULT_DATA_DIR)
-        places = [str(one.absolute()) for one in (path, folder / path)]
     try:
-        files = Listing.of(*places)
+        files = Listing.of(*places_of(corpus, config.data_dir))
     except (InputError, OSError) as error:
         raise InputError(f"{key}.path: {error}") from None
     tested = named_tasks("evaluate.tasks", config.keys(TasksKeys).tasks, config.data_dir)

@@ -20,7 +20,7 @@ def shipped_name(name: str, data_dir: str | None) -> str:
 
 
 def shipped_place(model: str) -> str | None:
-    """In a job, where its copy of a model's folder is."""
+    """In a job, where its copy of a model's folder is, or where its submitter has a corpus."""
     places: dict[str, str] = json.loads(os.environ.get(SHIPPED_FILES) or "{}")
     return places.get(shipped_name(model, None))
 

@@ -123,7 +123,8 @@ class Replay:
         def yardstick(one: Trial) -> tuple[Any, ...]:
             model, recipe = one.spec.model, one.spec.train
             windows = recipe.context, recipe.min_context, recipe.gaps, recipe.shorter, model.horizon
-            return one.inputs["validation"].key, model.loss_name, model.causal, *windows
+            measure = model.loss_name, model.causal, recipe.select_by, recipe.keep == "tasks"
+            return one.inputs["validation"].key, *measure, *windows
 
         if any(yardstick(one.stage) != yardstick(stage) for one in list(self._seen.values())[:1]):
             raise InputError(

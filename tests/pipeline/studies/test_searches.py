@@ -88,8 +88,16 @@ def test_a_search_in_which_all_diverge_says_so():
 
 def test_stopping_for_a_look_leaves_the_weights_as_they_would_be(tmp_path):
     data = make_dataset(tmp_path / "data", 16)
-    given = data, data, random_network().config, Recipe(steps=9, batch_size=4, context=16)
-    assert train(tmp_path / "looked", *given, until=3).progress.curve("validation_loss")[0][0] == 3
+    given = (
+        data,
+        data,
+        random_network().config,
+        Recipe(steps=9, batch_size=4, context=16, keep="validation", patience=1),
+    )
+    assert (
+        train(tmp_path / "looked", *given, until=3).progress.curve("look/validation_loss")[0][0]
+        == 3
+    )
     looked, whole = (train(tmp_path / name, *given) for name in ("looked", "whole"))
     assert looked.resumed_from_step == 3
     assert len({(one.model / "model.safetensors").read_bytes() for one in (looked, whole)}) == 1

@@ -1,5 +1,6 @@
 """Scoring a model in training, on windows that end before any test window begins."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -132,13 +133,19 @@ def _before(
 
 
 def held_out_starts(tested: Sequence[StoredTask], validated: Sequence[StoredTask]) -> TestStarts:
-    """For a corpus to stop at. A task that is validated on also keeps as many windows before."""
+    """For a corpus to stop at: the test windows of both, and the validation windows."""
+    starts = {one: _test_starts(one) for one in (*tested, *validated)}
 
-    def series() -> Iterator[tuple[np.ndarray, int]]:
-        for stored in dict.fromkeys([*tested, *validated]):
-            earlier = stored.task.horizon * stored.task.num_windows * (stored in validated)
-            for *_, item in _items(stored):
-                if len(cutoffs := item.cutoffs[item.cutoffs > 0]):
-                    yield from ((one, max(0, cutoffs.min() - earlier)) for one in item.targets)
+    def items() -> Iterator[Item]:
+        for stored in starts:
+            yield from (item for *_, item in _items(stored))
+        for stored in validated:
+            tests = [starts[one] for one in starts if set(one.sha256) & set(stored.sha256)]
+            yield from _before(stored, tests, 1, sys.maxsize).items
 
-    return TestStarts.of(series())
+    return TestStarts.of(
+        (target, item.cutoffs[item.cutoffs > 0].min())
+        for item in items()
+        if item.cutoffs.any()
+        for target in item.targets
+    )
