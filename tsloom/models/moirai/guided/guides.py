@@ -43,7 +43,7 @@ class Guides(NamedTuple):
     near_state: Tensor  # [series, width], of the inner network
     coarse_state: Tensor
     has_coarse: Tensor  # [series, step]
-    exists: Tensor  # [series, PATHS, step]
+    leaning: Tensor  # [series, PATHS, step]: is added to each one's logit; -inf where there is none
 
 
 def guides_of(
@@ -97,7 +97,9 @@ def guides_of(
     factor, shift = (one[:, None, steps:] for one in effect[:2])
     paths = (led + left * torch.cat(each, dim=1) + origin[..., None]) * factor + shift
     plain = _held(inner(values)[0], horizon) if has_known else near
-    ignoring = torch.where(is_near, plain[:, 0], usual + origin)
+    # Where the covariates' effect held up on later steps, this path is near the usual one too.
+    doubt = (left[:, 0] * effect.evidence[:, 2:3].clamp(max=0).exp()).sqrt()
+    ignoring = paths[:, 0].lerp(torch.where(is_near, plain[:, 0], usual + origin), doubt)
 
     shifts = torch.cat([_misses(bare, zero, profiles, horizon), (joint * ~is_near)[:, None]], dim=1)
     coarse_gaps = torch.where(has_coarse[:, None], coarse[:, 1:], near[:, 1:])
@@ -108,9 +110,11 @@ def guides_of(
     even = torch.cat([profiles.deviations[..., :horizon], whole], dim=1)[:, :, None]
     deviations = torch.cat([even.expand(-1, -1, 2, -1), 2.5 * profiles.sides[..., :horizon]], dim=1)
     facts = facts_of(bare, zero, length, periods, profiles, change)
-    exists = has_coarse.new_ones(len(values), PATHS, horizon)
-    exists[:, 1 : 1 + from_coarse.shape[1]] = has_coarse[:, None]
-    exists[:, -1] = (left[:, 0] < 1) | has_known
+    leaning = torch.zeros(len(values), PATHS, horizon, device=values.device)
+    leaning[:, 1 : 1 + from_coarse.shape[1]] = has_coarse[:, None].log()
+    leaning[:, -1] = ((left[:, 0] < 1) | has_known).log()
+    # A cycle that has moved or grown just so is too rare in training for that to be learned.
+    leaning[:, -4:-2] = trends.exactness[..., None]
     return Guides(
         torch.cat([paths, ignoring[:, None]], dim=1),
         shifts * factor * left,
@@ -121,7 +125,7 @@ def guides_of(
         near_state,
         coarse_state,
         has_coarse,
-        exists,
+        leaning,
     )
 
 

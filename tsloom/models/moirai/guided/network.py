@@ -171,7 +171,7 @@ def _weighed(
     sizes = [PATHS, PATHS, SHIFTS, SPREADS, len(LEVELS) - 1, 1, 1, 1]
     trust, nudges, lasting, sources, shape, spread, bias, skew = outputs.split(sizes, dim=1)
     trust = 3 * trust + constant(_FIRST_TRUST, trust)[:, None]
-    trust = trust.masked_fill(~guides.exists, -torch.inf).softmax(1)
+    trust = (trust + guides.leaning).softmax(1)
     # A nudge is bounded, so it can go past the guides without following a wild one.
     moves = trust * apart + 0.1 * nudges * apart * (1 + apart.square()).rsqrt()
     shifts = ((3 * lasting - 4).sigmoid() * guides.shifts).sum(1, keepdim=True)

@@ -16,6 +16,7 @@ class Trends(NamedTuple):
     paths: Tensor  # [series, 5, step]
     support: Tensor  # [series, 5], from 0 to 1
     facts: list[Tensor]  # each [series, some]
+    exactness: Tensor  # [series, 2]: of the last two, as the log of a gain over simpler guesses
 
 
 def trends_of(
@@ -28,7 +29,7 @@ def trends_of(
         values, zero, is_positive, periods, profiles.paths[:, 0, -1, : len(step)], step
     )
     paths, support = (torch.cat(both, dim=1) for both in zip(steady[:2], cyclic[:2], strict=True))
-    return Trends(paths, support, [*steady.facts, *cyclic.facts, is_positive])
+    return Trends(paths, support, [*steady.facts, *cyclic.facts, is_positive], cyclic.exactness)
 
 
 def _steady(values: Tensor, zero: Tensor, is_positive: Tensor, step: Tensor) -> Trends:
@@ -42,7 +43,9 @@ def _steady(values: Tensor, zero: Tensor, is_positive: Tensor, step: Tensor) -> 
     support = steadiness.square() / (steadiness.square() + 2) * (counts >= 5)
     lines = means[..., None] * step
     growth = -zero[..., None] * lines[:, 2:].clamp(-8, 8).expm1()
-    return Trends(torch.cat([lines[:, :2], growth], dim=1), support, [steadiness.asinh()])
+    return Trends(
+        torch.cat([lines[:, :2], growth], dim=1), support, [steadiness.asinh()], support[:, :0]
+    )
 
 
 def _cyclic(
@@ -67,4 +70,6 @@ def _cyclic(
     moved = cycle + (last - before) * ahead
     grown = cycle + (cycle - zero) * (ratio * ahead).clamp(-3, 3).expm1()
     facts = [(10 * ratio).asinh(), (10 * old_ratio).asinh(), -(1.01 - support).log()]
-    return Trends(torch.stack([moved, grown], dim=1), support.square(), facts)
+    simpler = plain.minimum(mean_of(values.diff().abs(), weights[0][:, 1:]) / 2)
+    exactness = 2 * ((simpler + 1e-4) / (torch.cat(tried, dim=1) + 1e-4)).log().clamp(0, 3) * counts
+    return Trends(torch.stack([moved, grown], dim=1), support.square(), facts, exactness)
