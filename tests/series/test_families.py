@@ -176,7 +176,7 @@ def test_the_manual_lists_every_setting(name):
 
 
 def test_a_driven_series_follows_its_useful_covariates_and_no_others():
-    (draws,) = FAMILIES["driven"](d=(2, 2)).draw(np.random.default_rng(0), 300, 400)
+    (draws,) = FAMILIES["driven"](d=(2, 2), leading=0).draw(np.random.default_rng(0), 300, 400)
     changes = np.diff(draws.values.astype(float))
     size = np.linalg.norm(changes, axis=2).prod(axis=1) + 1e-12
     tie, helps = (

@@ -20,7 +20,7 @@ from tsloom_tasks.stage import Need
 def test_every_preset_plans_and_survives_a_round_trip(name, tmp_path):
     config = load_config(name)
     plan = plan_pipeline(config, Location.of(tmp_path), Selection(), needs_data=False)
-    assert plan[-1].stage.kind == "report"
+    assert plan[-1].stage.kind == ("pretrain" if name == "search" else "report")
     assert len({step.stage.name for step in plan}) == len(plan)
     (tmp_path / "copy.yaml").write_text(to_yaml(config))
     assert load_config(str(tmp_path / "copy.yaml")) == config
@@ -196,11 +196,12 @@ def test_a_mixture_is_extended_entry_by_entry(tmp_path):
     families = load_config(str(tmp_path / "mine.yaml"), ["data.d=[4,5]"]).data.mixture().families
     assert {component.family for component in families.values()} == set(FAMILIES) - {
         "var",
-        *("lifelike", "driven", "weeks", "walks"),
+        *("lifelike", "blends", "driven", "weeks", "walks"),
         "smoothed_gaussian",
         "shifting_ar",
         "unn",
         "file",
+        "corpus",
     }
     assert (families["ar"].weight, families["seasonal_ar"].settings.d) == (3, (4, 5))
     assert (families["arma"].settings.bound, families["nonlinear_ar"].settings.d) == (2, (1, 3))
