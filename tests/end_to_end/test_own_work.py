@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -157,3 +158,22 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
         if "data" in one
     ]
     assert ("mlp" in shown[-2], shown[-1].startswith("array([[")) == (True, True)
+
+
+def test_nights_train_a_plug_in_and_mlflow_serves_it_where_its_file_is_gone(cli, tmp_path):
+    shutil.copy(ROOT / "examples" / "own_model" / "gru.py", tmp_path)
+    own = ("plugins=gru.py", "model.architecture=gru", "nightly.suite_series=40", "train.steps=10")
+    first, second = (
+        json.loads(cli(tmp_path, "nightly", "smoke", *ALONE, *own, "--date", day, "--json").stdout)
+        for day in ("2024-01-01", "2024-01-02")
+    )
+    assert second["started_from"] == first["night"]
+    wanted = tsloom.load(first["model"]).predict([[[1, 2, 4]]]).mean.item()
+    (tmp_path / "gru.py").unlink()
+    code = "import mlflow; model = mlflow.pyfunc.load_model('models:/tsloom/1')"
+    code += "; print(model.predict([1, 2, 4])['mean'][0])"
+    store = {"MLFLOW_TRACKING_URI": first["mlflow"]["tracking_uri"]}
+    served = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | store, capture_output=True, text=True
+    )
+    assert float(served.stdout or "nan") == pytest.approx(wanted), served.stderr

@@ -1,5 +1,6 @@
 """Jobs on a real two-node Ray cluster, with a real MLflow server."""
 
+import io
 import json
 import shutil
 import signal
@@ -219,3 +220,19 @@ def test_a_lost_node_is_waited_for_and_fewer_workers_or_a_new_node_go_on(
     assert_recovered(job, undisturbed)
     cluster.kill_node(kept)
     cluster.await_nodes(2)
+
+
+def test_a_job_brings_its_plug_ins_and_reads_a_corpus_on_s3(cluster, s3, in_mlflow, tmp_path):
+    shutil.copytree(ROOT / "examples" / "own_model", tmp_path, dirs_exist_ok=True)
+    walks = np.random.default_rng(0).standard_normal((20, 100)).cumsum(axis=1)
+    rows = {"id": np.repeat(range(20), 100), "step": np.tile(range(100), 20), "y": walks.ravel()}
+    pl.DataFrame(rows).write_parquet(file := io.BytesIO())
+    s3.write("s3://lakes/corpus/part-0.parquet", file.getvalue())
+    own = ("plugins=[gru.py, spikes.py]", "model.architecture=gru", "evaluate.experiments=spikes")
+    corpus = ("data.families.corpus.path=s3://lakes/corpus", "train={workers: 1, steps: 5}")
+    job = cluster.run(
+        tmp_path, "submit", SMALL, *in_mlflow, *own, *corpus, "--lake=s3://lakes/own", "--json"
+    )
+    assert job.code == 0, job.stderr
+    assert b"20 usable series" in s3.read(f"{job.stages['generate-train']['path']}/card.md")
+    assert "old spike" in pl.read_parquet(s3.read(job.json["results"]))["dataset"]

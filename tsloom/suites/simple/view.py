@@ -18,7 +18,7 @@ def _metrics(rows: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 class SimpleView(AveragedView):
-    text = f"Each figure is a mean over the suite's cases, with its 95% interval. {LINEAGE}"
+    text = f"Each figure is a mean over one case's tests, with its 95% interval. {LINEAGE}"
 
     def chart(self, rows: pl.DataFrame) -> bytes:
         metrics, styles = _metrics(rows), styles_of(rows["model"])
