@@ -28,7 +28,7 @@ from tsloom_pipeline.nightly.holdings import checked_model
 
 V1 = Path(__file__).with_name("v1")
 V2 = V1.with_name("v2")  # results 2, losses 1, and a model with optional settings
-V3 = V1.with_name("v3")  # nights 2, and a model with checksums
+V3 = V1.with_name("v3")  # nights 2, a model with checksums, and a guided model
 
 
 def quantiles(folder):
@@ -146,3 +146,13 @@ def test_a_checkpoint_with_a_best_epoch_resumes_to_the_same_model(tmp_path):
     trained = train(tmp_path, data, data, tsloom.load(stored).config, recipe)
     assert trained.resumed_from_step == 4
     np.testing.assert_allclose(quantiles(trained.model), quantiles(stored), atol=1e-3)
+
+
+def test_a_guided_model_forecasts_as_it_did():
+    time = np.arange(324.0)
+    plan, lead = time % 5 == 0, np.sin(time**2)
+    rows = np.stack([np.sin(time / 2) + 2 * plan + np.roll(lead, 2) + 5, plan, lead])[None]
+    future = np.where(np.arange(3)[:, None] == 1, rows[..., 300:], np.nan)
+    found = tsloom.load(V3 / "guided").predict(rows[..., :300], 24, future).quantiles[0, [0, 23]]
+    expected = [[5.694, 5.72, 5.766], [2.848, 3.312, 3.935]]
+    np.testing.assert_allclose(found[:, [0, 4, 8]], expected, atol=0.01)
