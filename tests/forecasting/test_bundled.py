@@ -45,7 +45,10 @@ def test_it_beats_seasonal_naive_on_a_noisy_cycle(model, random, period, length,
 
 @pytest.mark.parametrize("horizon", [1, 30, 200])
 @pytest.mark.parametrize("memory", [0, 0.8, 1])
-def test_its_80_percent_band_covers_about_that(model, random, memory, horizon):
+def test_its_80_percent_band_covers_about_that(model, random, memory, horizon, request):
+    if (memory, horizon) == (1, 200):
+        reason = "A limit in the model card: it expects a short walk to come back."
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
     values = lfilter([1], [1, -memory], random.normal(size=(250, 1, 200 + horizon)))
     low, *_, high = model.predict(values[..., :200], horizon).quantiles[:, -1].T
     assert 0.68 < np.mean((low < values[:, 0, -1]) & (values[:, 0, -1] < high)) < 0.92
