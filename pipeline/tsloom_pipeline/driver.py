@@ -61,9 +61,9 @@ def run_pipeline(
                 checked_plan(stages, lake, Selection())
                 with redirect_stdout(sys.stderr):
                     cluster.enter_context(connect(address))
-            done = run_stages(stages, config, lake, f"{name}, trials", Selection(), None)
+            done = run_stages(stages, config, lake, f"{name}, trials", Selection(), address)
             ran |= {step.folder for step in done.plan if step.action == RUN}
-        outcome = run_stages(stages, config, lake, name, selection, None if ran else address)
+        outcome = run_stages(stages, config, lake, name, selection, address)
     steps = [replace(step, action=RUN) if step.folder in ran else step for step in outcome.plan]
     return replace(outcome, plan=steps)
 

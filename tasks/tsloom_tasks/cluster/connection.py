@@ -27,15 +27,19 @@ _EMBEDDED_ENVIRONMENT = {
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_enable_metrics_collection": "0",
 }
+_TOKEN = "RAY_AUTH_TOKEN"
 _OBJECT_STORE_BYTES = 256 * 2**20  # series travel through the lake, so little goes through here
 _LONGEST_TEMP_DIR = 32  # bytes: Ray adds some 70, and a socket's path may have 103
+
+_joined: list[str] = []  # the address of the cluster that this process is on, as it was typed
 
 
 @contextmanager
 def connect(address: str | None) -> Iterator[None]:
     """Without an address, a Ray that this process is already on is used, and left up."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        if address not in (None, "auto", sys.modules["ray"].get_runtime_context().gcs_address):
+        own = sys.modules["ray"].get_runtime_context().gcs_address
+        if address not in (None, "auto", own, *_joined):
             raise InputError(
                 f"This process is already on another Ray than {address}. "
                 "Leave the address out, or call ray.shutdown() first."
@@ -79,16 +83,17 @@ def _remote(address: str) -> Iterator[None]:
     except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"Cannot join the Ray cluster at --address {address}: {reason}") from error
+    _joined.append(address)
     try:
         yield
     finally:
+        _joined.clear()
         ray.shutdown()
 
 
 @contextmanager
 def _embedded() -> Iterator[None]:
     os.environ.update(_EMBEDDED_ENVIRONMENT)  # Ray reads some of these as it is imported
-    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     temp_dir = os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR", "")
     if len(os.fsencode(temp_dir)) > _LONGEST_TEMP_DIR:
         os.environ["RAY_TMPDIR"] = f"/tmp/ray-{os.getuid()}"
@@ -97,7 +102,7 @@ def _embedded() -> Iterator[None]:
     # Where the caller imported Ray first, it has read the variable, and would face the network.
     ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
     ours_before = set(psutil.Process().children(recursive=True))
-    with tempfile.TemporaryDirectory(prefix="tsloom-home-") as home:
+    with tempfile.TemporaryDirectory(prefix="tsloom-home-") as home, _own_token():
         try:
             with _home_without_cloud_probe(Path(home)):
                 ray.init(
@@ -111,6 +116,22 @@ def _embedded() -> Iterator[None]:
                 yield
         finally:
             _stop_embedded(spare=ours_before)
+
+
+@contextmanager
+def _own_token() -> Iterator[None]:
+    """Ray reads its token once in a process, and this one may go on to another cluster."""
+    from ray._raylet import AuthenticationTokenLoader
+
+    before, forget = os.environ.get(_TOKEN), AuthenticationTokenLoader.instance().reset_cache
+    os.environ[_TOKEN] = secrets.token_hex(32)
+    forget()
+    try:
+        yield
+    finally:
+        del os.environ[_TOKEN]
+        os.environ.update({_TOKEN: before} if before else {})
+        forget()
 
 
 @contextmanager
