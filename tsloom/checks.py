@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from tsloom.errors import InputError
 
@@ -47,3 +47,7 @@ def check_format(what: str, found: object, newest: int) -> None:
             f"{what} has format version {found}, and this tsloom reads up to {newest}. "
             "Upgrade tsloom."
         )
+
+
+def defined_at(function: Callable[..., object]) -> str:
+    return f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"

@@ -16,13 +16,13 @@ from tsloom.series.streams import Stream
 from tsloom.series.trained_rows import TrainedRows
 from tsloom.training.cost import Cost, data_cost
 from tsloom_tasks.cluster.fan_out import as_finished, fan_out
-from tsloom_tasks.pack import attached, packed_rows
+from tsloom_tasks.pack import REAL_ROWS, attached, corpus_rows
 from tsloom_tasks.stage import CARD, Attempt, Output, Stage
 
 if TYPE_CHECKING:
     from tsloom.lake.card import Tally
 
-CARD_CHART, REAL_ROWS = "certificates.png", "trained_rows.bin"
+CARD_CHART = "certificates.png"
 _BLOCKS_PER_SHARD = 8
 
 
@@ -101,7 +101,7 @@ class Generate(Stage[DataSpec]):
         files = [*shards, FileRecord.write(attempt.folder, CARD, card.markdown().encode())]
         if chart := certificate_chart(card):
             files.append(FileRecord.write(attempt.folder, CARD_CHART, chart))
-        if rows := TrainedRows.joined(list(map(packed_rows, attempt.inputs.values()))):
+        if rows := TrainedRows.joined(list(map(corpus_rows, attempt.inputs.values()))):
             files.append(FileRecord.write(attempt.folder, REAL_ROWS, rows.packed))
         details = {"metrics": card.metrics(), "table": card.table(), "notes": card.notes()}
         return Output(files, details)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tsloom.corpus.long_rows import Spill
     from tsloom.corpus.pieces import Packer
 
-_MARKS = "trained_rows.bin"
+REAL_ROWS = "trained_rows.bin"
 _BYTES_PER_CALL = 2**24
 _BYTES_PER_VALUE = 3  # in a file, roughly
 
@@ -60,7 +60,9 @@ class Pack(Stage[PackSpec]):
         for packer in self._packers(attempt):
             tally += packer.tally
             pieces += packer.pieces
-            marks = [*marks, *packer.marks] if tally["variates"] <= MOST_MARKED else []
+            marks += packer.marks
+            if tally["variates"] > MOST_MARKED:
+                marks.clear()
         notes = _notes(self.spec.files.count, tally, bool(marks))
         if not (tally[TRAIN] and tally[VALIDATION]):
             raise InputError(f"{self.section} has too few usable series. {' '.join(notes[:2])}")
@@ -68,7 +70,7 @@ class Pack(Stage[PackSpec]):
         files = [
             *(piece.file for piece in pieces),
             FileRecord.write(attempt.folder, CARD, "\n\n".join(notes).encode() + b"\n"),
-            FileRecord.write(attempt.folder, _MARKS, TrainedRows.joined(marks).packed),
+            FileRecord.write(attempt.folder, REAL_ROWS, TrainedRows.joined(marks).packed),
         ]
         weights = [piece.weight for piece in pieces]
         return Output(
@@ -126,6 +128,7 @@ def attached(family: Corpus, packed: Published, split: str) -> Corpus:
     return family.holding(partial(read_piece, packed.folder, files), weights)
 
 
-def packed_rows(packed: Published) -> TrainedRows:
-    (marks,) = (file for file in packed.manifest.files if file.name == _MARKS)
-    return TrainedRows(marks.read(packed.folder))
+def corpus_rows(data: Published) -> TrainedRows:
+    """Of a packed corpus, or of a data set that draws on some."""
+    files = (file for file in data.manifest.files if file.name == REAL_ROWS)
+    return TrainedRows(b"".join(file.read(data.folder) for file in files))

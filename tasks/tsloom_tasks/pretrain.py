@@ -18,7 +18,8 @@ from tsloom_tasks.cluster.fan_out import fan_out
 from tsloom_tasks.cluster.restarts import with_restarts
 from tsloom_tasks.cluster.worker_group import run_data_parallel
 from tsloom_tasks.given_model import GivenModel
-from tsloom_tasks.real_rows import corpus_rows, real_rows
+from tsloom_tasks.pack import corpus_rows
+from tsloom_tasks.real_rows import real_rows
 from tsloom_tasks.stage import Attempt, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")

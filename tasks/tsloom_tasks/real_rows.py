@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from tsloom.lake.layout import Published
 from tsloom.series.families.recorded import Recorded
 from tsloom.series.trained_rows import TrainedRows
-from tsloom_tasks.generate import REAL_ROWS
 from tsloom_tasks.ingest import Ingest, read_rows
 from tsloom_tasks.stage import Stage
 
@@ -19,9 +17,3 @@ def real_rows(data: Stage[Any]) -> TrainedRows:
     families = [one.settings for one in data.spec.prior.families.values()]
     files = [family for family in families if isinstance(family, Recorded)]
     return TrainedRows.of([part for file in files for part in file.parts])
-
-
-def corpus_rows(data: Published) -> TrainedRows:
-    """Known only once the corpus has been read."""
-    files = (file for file in data.manifest.files if file.name == REAL_ROWS)
-    return TrainedRows(b"".join(file.read(data.folder) for file in files))

@@ -3,6 +3,9 @@
 import os
 from functools import lru_cache
 
+import numpy as np
+
+from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.peers import Chronos
 from tsloom.lake.storage import Location
@@ -19,6 +22,16 @@ class NetworkForecaster(Forecaster):
     @property
     def longest_history(self) -> int:
         return max(self.context, super().longest_history)
+
+    def _recent(self, values: np.ndarray) -> np.ndarray:
+        recent = values[..., -self.context :]
+        empty = np.isnan(recent[:, 0]).all(axis=1)
+        if empty.any():
+            raise InputError(
+                f"Series {empty.argmax()} has no observed target in its last {self.context} "
+                "steps, which is all that this model reads. Cut off the missing steps at its end."
+            )
+        return recent
 
 
 def as_forecaster(model: StoredModel) -> NetworkForecaster:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tsloom.checks import defined_at
 from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecast, gaussian_forecast
 from tsloom.models.forecaster import NetworkForecaster
@@ -28,9 +29,8 @@ class Network(BaseNetwork, ABC):
         level, unit = (one[..., -1:] for one in running_moments(values))
         mean, deviation = self.forecast(standardise(values, level, unit).float())
         if {mean.shape, deviation.shape} != {shape := (len(values), self.config.horizon)}:
-            code = self.forecast.__code__
             raise InputError(
-                f"{code.co_filename}, line {code.co_firstlineno}: forecast must give a mean and a "
+                f"{defined_at(self.forecast)}: forecast must give a mean and a "
                 f"deviation of shape [series, horizon], here {list(shape)}, not {list(mean.shape)} "
                 f"and {list(deviation.shape)}."
             )
@@ -45,13 +45,7 @@ class SimpleForecaster(NetworkForecaster):
     """
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
-        recent = values[..., -self.context :]
-        if (empty := np.isnan(recent[:, 0]).all(axis=1)).any():
-            raise InputError(
-                f"Series {empty.argmax()} has no observed target in its last {self.context} "
-                "steps, which is all that this model reads. Cut off the missing steps at its end."
-            )
-        return gaussian_forecast(self._unpadded, recent, horizon, standardise=True)
+        return gaussian_forecast(self._unpadded, self._recent(values), horizon, standardise=True)
 
     def _unpadded(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """An empty covariate is padding."""

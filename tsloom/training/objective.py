@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 
+from tsloom.checks import defined_at
 from tsloom.errors import InputError
 from tsloom.models.logits import penalty, watching
 from tsloom.models.network import BaseNetwork
@@ -54,9 +55,8 @@ def _chosen_loss(output: NetworkOutput, values: Tensor, min_context: int, chosen
     for name, (weight, loss) in chosen.items():
         each = loss.each(centre, torch.ones_like(centre) if deviation is None else deviation, truth)
         if getattr(each, "shape", None) != centre.shape:
-            code = loss.each.__code__
             raise InputError(
-                f"{code.co_filename}, line {code.co_firstlineno}: the loss {name} must give a "
+                f"{defined_at(loss.each)}: the loss {name} must give a "
                 f"tensor of shape {list(centre.shape)}, with a value for each forecast."
             )
         total = total + weight * (counts * each).mean()

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from tsloom.errors import InputError
 from tsloom.forecasting.covariates import for_attention
 from tsloom.forecasting.interface import Forecast, gaussian_forecast, observed_moments
 from tsloom.models.forecaster import NetworkForecaster
@@ -31,16 +30,6 @@ class StepForecaster(NetworkForecaster):
             trimmed = values[rows][:, shape[1:] > 0, shape[0] :]
             mean[rows], deviation[rows] = self._forecast(trimmed, horizon)
         return mean, deviation
-
-    def _recent(self, values: np.ndarray) -> np.ndarray:
-        recent = values[..., -self.context :]
-        empty = np.isnan(recent[:, 0]).all(axis=1)
-        if empty.any():
-            raise InputError(
-                f"Series {empty.argmax()} has no observed target in its last {self.context} "
-                "steps, which is all that this model reads. Cut off the missing steps at its end."
-            )
-        return recent
 
     def _forecast(self, values: np.ndarray, horizon: int) -> tuple[np.ndarray, np.ndarray]:
         """Mean and deviation [series, horizon], from sampled paths after the first step."""

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from tsloom.checks import defined_at
 from tsloom.errors import InputError, MissingCellError
 from tsloom.forecasting.interface import Forecaster
 from tsloom.lake.storage import Location
@@ -68,8 +69,7 @@ class SimpleSuite(Suite):
         return figures
 
     def _mistake(self, problem: str) -> InputError:
-        code = self.measure.__code__
-        return InputError(f"{code.co_filename}, line {code.co_firstlineno}: measure {problem}.")
+        return InputError(f"{defined_at(self.measure)}: measure {problem}.")
 
     def score(self, answers: Answers, folders: Folders) -> Scored:
         import polars as pl
