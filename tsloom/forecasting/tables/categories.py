@@ -1,11 +1,13 @@
 """Columns of true and false, or of a few labels. They are covariates when a user names them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from tsloom.errors import InputError
+from tsloom.forecasting.tables.decisions import Decisions
 from tsloom.forecasting.tables.numbers import MARK, is_missing
 
 MOST_LABELS = 32
@@ -37,11 +39,21 @@ class Category:
         }
 
 
-def read_category(cells: pl.Series) -> tuple[Category, np.ndarray]:
+def label_counts(cells: pl.Series) -> pl.DataFrame:
+    return cells.alias("label").to_frame().group_by("label", maintain_order=True).len()
+
+
+def settle_labels(name: str, counts: Callable[[], pl.DataFrame], decisions: Decisions) -> pl.Series:
+    """A column's labels as they are written, the commonest first."""
+    return decisions.of(name).once(
+        "labels", lambda: counts().sort("len", descending=True, maintain_order=True)["label"]
+    )
+
+
+def read_category(cells: pl.Series, decisions: Decisions) -> tuple[Category, np.ndarray]:
     """The column's labels, and each row's code. An empty cell is a label, as in `holiday name`."""
     name = cells.name.strip()
-    counts = cells.alias("label").to_frame().group_by("label", maintain_order=True).len()
-    written = counts.sort("len", descending=True, maintain_order=True)["label"]
+    written = settle_labels(name, lambda: label_counts(cells), decisions)
     folded = written.str.to_lowercase()
     stated = folded.filter(~is_missing(folded))
     # "yes" among empty cells marks the special rows, and leaves none of the others unknown.

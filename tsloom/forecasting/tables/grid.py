@@ -8,6 +8,7 @@ import polars as pl
 
 from tsloom.forecasting.read_options import WORK_IT_OUT, ReadOptions
 from tsloom.forecasting.spelling import option
+from tsloom.forecasting.tables.decisions import Decisions
 
 NO_NUMBERS = (
     "no column of numbers was found. Put one row for each time under a header, "
@@ -28,6 +29,7 @@ class CellGrid:
     exact: frozenset[str] = frozenset()  # the columns that were numbers already
     typed: dict[str, pl.Series] = field(default_factory=dict)  # the columns as they came
     ids_name_columns: bool = False  # the format has no columns, only named series
+    decisions: Decisions = field(default_factory=Decisions)  # shared, as the warnings are
 
     @classmethod
     def of(

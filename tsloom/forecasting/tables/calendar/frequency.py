@@ -12,6 +12,7 @@ from tsloom.errors import InputError
 from tsloom.forecasting.spelling import option
 from tsloom.forecasting.tables.calendar.opening import used_slots
 from tsloom.forecasting.tables.calendar.uneven import half_months, retail_periods
+from tsloom.forecasting.tables.decisions import Decisions
 from tsloom.forecasting.tables.times.calendars import (
     LAST_DAY,
     Calendar,
@@ -47,19 +48,36 @@ class Snapped:
     times: np.ndarray  # [row] each row's time on the calendar
 
 
-def detect(times: np.ndarray, groups: np.ndarray) -> Snapped | None:
+def detect(times: np.ndarray, groups: np.ndarray, decisions: Decisions) -> Snapped | None:
     """None if the times are irregular, or if no series has two."""
+    calendar = decisions.once("calendar", lambda: _calendar_of(times, groups))
+    return calendar and Snapped(calendar, _snapped(calendar, times, groups))
+
+
+def _snapped(calendar: Calendar, times: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    if isinstance(calendar, Retail):
+        return times
+    if isinstance(calendar, HalfMonths):
+        return calendar.at(calendar.position(times + 4 * DAY), times)
+    if isinstance(calendar, Months):
+        return calendar.in_month(_nearest(month_of(times), groups, calendar.step))
+    near = _nearest(times, groups, calendar.step)
+    # A stray row on a closed day goes to the open one before it.
+    return calendar.at(calendar.position(near), near) if calendar.slots else near
+
+
+def _calendar_of(times: np.ndarray, groups: np.ndarray) -> Calendar | None:
     steps = steps_within(times, groups)
     if not len(steps):
         return None
     usual, median = commonest(steps), float(np.median(steps))
     monthly = _monthly(times, groups) if median >= 27 * DAY else None
-    if monthly and np.mean(monthly.times == times) >= 0.8:
+    if monthly and np.mean(_snapped(monthly, times, groups) == times) >= 0.8:
         return monthly
     if 27 * DAY <= median <= 36 * DAY and (retail := retail_periods(times)):
-        return Snapped(retail, times)
+        return retail
     if 12 * DAY <= median <= 19 * DAY and (halves := half_months(times, steps)):
-        return Snapped(halves, halves.at(halves.position(times + 4 * DAY), times))
+        return halves
     rounded = int(ROUND_STEPS[np.abs(np.log(ROUND_STEPS / median)).argmin()])
     # A logger's commonest step may be a tick off the round one that it aims for.
     jitters = np.mean(steps == usual) < 0.5 and abs(usual - rounded) < rounded / 10
@@ -71,16 +89,15 @@ def detect(times: np.ndarray, groups: np.ndarray) -> Snapped | None:
             continue
         snapped = _nearest(times, groups, step)
         if _is_close(times, snapped, groups, step):
-            calendar = Fixed(step, used_slots(snapped, groups, step))
-            if calendar.slots:  # a stray row on a closed day goes to the open one before it
-                snapped = calendar.at(calendar.position(snapped), snapped)
-            return Snapped(calendar, snapped)
+            return Fixed(step, used_slots(snapped, groups, step))
     return monthly
 
 
-def impose(calendar: Calendar, times: np.ndarray, groups: np.ndarray, is_log: bool) -> Snapped:
+def impose(
+    calendar: Calendar, times: np.ndarray, groups: np.ndarray, is_log: bool, decisions: Decisions
+) -> Snapped:
     """Times that are on such a calendar stay. Others go to the period that holds them."""
-    found = None if isinstance(calendar, Fixed) else detect(times, groups)
+    found = None if isinstance(calendar, Fixed) else detect(times, groups, decisions)
     if isinstance(calendar, HalfMonths | Retail):
         if found and isinstance(found.calendar, type(calendar)):
             return found
@@ -104,7 +121,7 @@ def impose(calendar: Calendar, times: np.ndarray, groups: np.ndarray, is_log: bo
     else:
         snapped = _nearest(times, groups, calendar.step)
         stays = _is_close(times, snapped, groups, calendar.step)
-    if not stays:
+    if not decisions.once("stays", lambda: stays):
         snapped = times - (times - MONDAY) % calendar.step
     # On business days, a weekend belongs to its Friday.
     return Snapped(calendar, calendar.at(calendar.position(snapped), snapped))
@@ -132,7 +149,7 @@ def _nearest(values: np.ndarray, groups: np.ndarray, step: int) -> np.ndarray:
     return phase + (values - phase + step // 2) // step * step
 
 
-def _monthly(times: np.ndarray, groups: np.ndarray) -> Snapped | None:
+def _monthly(times: np.ndarray, groups: np.ndarray) -> Months | None:
     months = month_of(times)
     steps = steps_within(months, groups)
     if len(steps) < len(steps_within(times, groups)):
@@ -144,5 +161,4 @@ def _monthly(times: np.ndarray, groups: np.ndarray) -> Snapped | None:
     start = Months(step, clock=commonest(times % DAY))
     options = [replace(start, day=d, business=b) for b in (False, True) for d in (1, LAST_DAY)]
     options.insert(2, replace(start, day=day))
-    best = max(options, key=lambda option: np.sum(option.in_month(months) == times))
-    return Snapped(best, best.in_month(_nearest(months, groups, step)))
+    return max(options, key=lambda option: np.sum(option.in_month(months) == times))

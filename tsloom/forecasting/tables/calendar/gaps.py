@@ -19,7 +19,8 @@ def fill_gaps(rows: Rows, calendar: Calendar, with_zeros: bool) -> Rows:
     positions = calendar.position(rows.keys)
     is_last = np.diff(rows.groups, append=-1) != 0
     after = np.diff(positions, append=0) - 1  # the steps that are absent after each row
-    after[is_last] = positions.max() - positions[is_last] if with_zeros else 0
+    end = max(positions.max(), rows.decisions.once("end", positions.max))
+    after[is_last] = end - positions[is_last] if with_zeros else 0
     if not after.any():
         return rows
     absent, longest = int(after.sum()), int(after.argmax())

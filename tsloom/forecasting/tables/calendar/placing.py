@@ -1,6 +1,7 @@
 """Puts dated rows on a time axis: settles their zone, and finds their calendar."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -46,14 +47,9 @@ def settle_zone(rows: Rows, timeline: Timeline) -> tuple[Rows, Axis]:
             problem = "has no zone, unlike other times, and is read as UTC"
             rows.warn(bare, f"{problem}; see {option('time_zone')}")
             offsets = timeline.offsets.drop_nulls().to_numpy()
-            return rows, Axis(zone=zone or zones.zone_of_offsets(rows.keys[~bare], offsets))
-    late = 0
-    if (rows.keys % DAY).any() and (zone or asked_step(rows.options) <= HOUR):
-        order, among = rows.order(), [zone] if zone else zones.COMMON
-        if clock := zones.clock_of_changes(rows.keys[order], rows.groups[order], among):
-            if not zone:
-                _warn_of_local_times(rows, clock[0])
-            zone, late = clock
+            guess = partial(zones.zone_of_offsets, rows.keys[~bare], offsets)
+            return rows, Axis(zone=zone or rows.decisions.once("zone", guess))
+    zone, late = rows.decisions.once("clock", partial(_clock, rows, zone))
     if not zone:
         return rows, Axis()
     if late:
@@ -68,26 +64,45 @@ def settle_zone(rows: Rows, timeline: Timeline) -> tuple[Rows, Axis]:
     return rows, Axis(zone=zone, shows_local=not given)
 
 
+def _clock(rows: Rows, zone: str | None) -> tuple[str | None, int]:
+    """The zone whose changes the times follow, and how late they are by it."""
+    if (rows.keys % DAY).any() and (zone or asked_step(rows.options) <= HOUR):
+        order, among = rows.order(), [zone] if zone else zones.COMMON
+        if clock := zones.clock_of_changes(rows.keys[order], rows.groups[order], among):
+            if not zone:
+                _warn_of_local_times(rows, clock[0])
+            return clock
+    return zone, 0
+
+
 def place(rows: Rows, axis: Axis, is_log: bool, is_alone: bool) -> Placed:
     """For sorted rows of one pace. `is_alone` is false where the table has other paces."""
-    fit = _fit(rows, rows.keys, is_log)
+    fit, once = _fit(rows, rows.keys, is_log), rows.decisions.once
     if axis.zone and (not axis.shows_local or not is_alone or asked_step(rows.options) >= DAY):
         local = zones.to_local(rows.keys, axis.zone)
-        on_local = _fit(rows, local, is_log) if _can_count(local, rows) else None
+        can_count = once("can count", partial(_can_count, local, rows))
+        on_local = _fit(rows.of_part("local"), local, is_log) if can_count else None
         by_days = is_log and asked_step(rows.options) >= DAY
-        if on_local and (by_days or _suits_local_clock(on_local, local, fit, rows.keys)):
+        if on_local and (
+            by_days
+            or once("is local", partial(_suits_local_clock, on_local, local, fit, rows.keys))
+        ):
             rows, fit, axis = replace(rows, keys=local), on_local, replace(axis, counts_local=True)
             # A date needs no zone, and nor do times that are counted as they are written.
-            if axis.shows_local or (is_alone and not (fit.times % DAY).any()):
+            if axis.shows_local or (is_alone and once("dates", partial(_are_dates, fit.times))):
                 axis = Axis()
-    calendar = fit.calendar if fit else _rough_calendar(rows)
+    calendar = fit.calendar if fit else once("rough", partial(_rough_calendar, rows))
     if not rows.options.frequency:
         _warn_of_fit(rows, fit, calendar.name)
     if fit:
         _check_merging(rows, fit)
         rows = replace(rows, keys=fit.times)
-    whole = length_of(calendar) % DAY == 0 and not (rows.keys % DAY).any()
+    whole = length_of(calendar) % DAY == 0 and once("whole", partial(_are_dates, rows.keys))
     return Placed(rows, replace(axis, calendar=calendar, whole_days=whole), fit is not None)
+
+
+def _are_dates(times: np.ndarray) -> bool:
+    return not (times % DAY).any()
 
 
 def _warn_of_local_times(rows: Rows, zone: str) -> None:
@@ -100,15 +115,19 @@ def _warn_of_local_times(rows: Rows, zone: str) -> None:
 def _fit(rows: Rows, keys: np.ndarray, is_log: bool) -> Snapped | None:
     if rows.options.frequency:
         calendar = asked_calendar(rows.options)
-        return frequency.impose(calendar, keys, rows.groups, is_log) if calendar else None
+        return (
+            frequency.impose(calendar, keys, rows.groups, is_log, rows.decisions)
+            if calendar
+            else None
+        )
     if not is_log:
-        return frequency.detect(keys, rows.groups)
+        return frequency.detect(keys, rows.groups, rows.decisions)
     # No item need sell at every step, but together they show the calendar.
     distinct, places = np.unique(keys, return_inverse=True)
-    fit = frequency.detect(distinct, np.zeros(len(distinct), np.int64))
-    if fit and (fit.times == distinct).all():
+    fit = frequency.detect(distinct, np.zeros(len(distinct), np.int64), rows.decisions)
+    if fit and rows.decisions.once("is exact", (fit.times == distinct).all):
         return Snapped(fit.calendar, fit.times[places])
-    return None if (keys % DAY).any() else Snapped(DAILY, keys)
+    return Snapped(DAILY, keys) if rows.decisions.once("days", partial(_are_dates, keys)) else None
 
 
 def _warn_of_fit(rows: Rows, fit: Snapped | None, name: str) -> None:

@@ -1,6 +1,6 @@
 """A table's rows as numbers, and how rows of the same time become one."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,6 +10,7 @@ import polars as pl
 from tsloom.errors import InputError
 from tsloom.forecasting.read_options import ReadOptions
 from tsloom.forecasting.spelling import option
+from tsloom.forecasting.tables.decisions import Decisions
 from tsloom.forecasting.tables.grid import CellGrid, how_to_merge, warn_of_lines
 
 
@@ -29,6 +30,14 @@ class Rows:
     @property
     def options(self) -> ReadOptions:
         return self.written.options
+
+    @property
+    def decisions(self) -> Decisions:
+        return self.written.decisions
+
+    def of_part(self, name: Hashable) -> "Rows":
+        """The same rows, with decisions of their own."""
+        return replace(self, written=replace(self.written, decisions=self.decisions.of(name)))
 
     def take(self, rows: np.ndarray) -> "Rows":
         values, labels = self.values.take(rows, axis=1), self.labels.take(rows, axis=1)
@@ -122,6 +131,10 @@ def without_unfinished_ends(rows: Rows, is_log: bool) -> Rows:
             f"{option('duplicates', 'mean')} does not depend on their number",
         )
     unfinished = (is_last & (sizes < fewest))[periods]
+    if is_log:
+        unfinished = rows.keys >= rows.decisions.once(
+            "unfinished", lambda: rows.keys[unfinished].min(initial=rows.keys.max() + 1)
+        )
     if not unfinished.any():
         return rows
     rows.warn(
@@ -129,6 +142,8 @@ def without_unfinished_ends(rows: Rows, is_log: bool) -> Rows:
         "starts a last period that has fewer rows than the others, so its sum may be too low. "
         "That period is left out, and forecasts start with it",
     )
+    if unfinished.all():
+        raise InputError(f"all the rows, such as {rows.quote(0)}, lie in an unfinished period.")
     return rows.take(np.flatnonzero(~unfinished))
 
 

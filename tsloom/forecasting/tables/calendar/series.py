@@ -55,23 +55,23 @@ def _dated(rows: Rows, columns: Columns, timeline: Timeline) -> Table:
     rows, axis = settle_zone(rows, timeline)
     rows = rows.take(rows.order())
     is_log = _is_log(rows, columns, asked_step(rows.options))
-    pace = None if is_log or rows.options.frequency else paces(rows.keys, rows.groups)
-    if pace is None:
-        parts = [place(rows, axis, is_log, is_alone=True)]
-    else:
-        kinds, sizes = np.unique(pace, return_counts=True)
-        shares = (
-            np.flatnonzero(pace[rows.groups] == k) for k in kinds[np.argsort(-sizes, stable=True)]
-        )
-        parts = [place(rows.take(share), axis, is_log, is_alone=False) for share in shares]
-        _warn_of_paces(parts, columns)
+    once, pace = rows.decisions.once, np.zeros(len(columns.ids), np.int64)
+    if not (is_log or rows.options.frequency):
+        pace = paces(rows.keys, rows.groups, rows.decisions)
+    kinds, sizes = np.unique(pace, return_counts=True)
+    is_alone, parts = once("one pace", lambda: len(kinds) == 1), []
+    for kind in kinds[np.argsort(-sizes, stable=True)].tolist():
+        share = rows.take(np.flatnonzero(pace[rows.groups] == kind)) if len(kinds) > 1 else rows
+        parts.append(place(share.of_part(kind), axis, is_log, is_alone))
+    _warn_of_paces(parts, columns)
     main, stretches = parts[0], []
     for part in parts:
         calendar = part.axis.calendar if part.is_regular else None
         filled = _one_a_step(part.rows, columns, calendar, is_log)
         times, own = part.axis.shown(filled.keys), None if part is main else part.axis
         stretches += [Span(group, filled, at, times[at], axis=own) for group, at in filled.spans()]
-    axis = replace(main.axis, whole_days=all(part.axis.whole_days for part in parts))
+    whole = once("whole days", lambda: all(part.axis.whole_days for part in parts))
+    axis = replace(main.axis, whole_days=whole)
     return replace(
         _table(columns, sorted(stretches, key=lambda stretch: stretch.group)),
         time_column=timeline.columns[0],
@@ -94,14 +94,12 @@ def _counted(rows: Rows, columns: Columns) -> Table:
     if columns.timeline:
         name = columns.timeline.columns[0]
         rows.warnings.append(f"Column {name!r} holds no dates, so it only orders the rows.")
-        steps = steps_within(rows.keys, rows.groups)
-        whole = len(steps) and not (rows.keys % 1).any() and np.abs(rows.keys).max() < 2**53
-        if whole and not asked:
+        steps, once = steps_within(rows.keys, rows.groups), rows.decisions.once
+        whole = not (rows.keys % 1).any() and np.abs(rows.keys).max() < 2**53
+        if whole and not asked and once("has steps", lambda: len(steps) > 0):
             rows = replace(rows, keys=rows.keys.astype(np.int64))
             is_log = _is_log(rows, columns, 0)
-            step = int(np.gcd.reduce(rows.keys - rows.keys[0])) if is_log else commonest(steps)
-            if is_log or (not (steps % step).any() and np.median(steps) == step):
-                counter = Fixed(step)
+            counter = once("counter", lambda: _counter(rows.keys, steps, is_log))
     rows = _one_a_step(rows, columns, counter, is_log)
 
     def numbers(at: slice) -> range | None:
@@ -111,19 +109,28 @@ def _counted(rows: Rows, columns: Columns) -> Table:
     return _table(columns, stretches)
 
 
+def _counter(keys: np.ndarray, steps: np.ndarray, is_log: bool) -> Fixed | None:
+    step = int(np.gcd.reduce(keys - keys[0])) if is_log else commonest(steps)
+    is_even = is_log or (not (steps % step).any() and np.median(steps) == step)
+    return Fixed(step) if is_even else None
+
+
 def _is_log(rows: Rows, columns: Columns, period: int) -> bool:
     if rows.options.absent == "zero" or columns.are_events:
         return True
-    return rows.options.duplicates == "sum" and looks_like_log(rows, period)
+    return rows.options.duplicates == "sum" and rows.decisions.once(
+        "is log", lambda: looks_like_log(rows, period)
+    )
 
 
 def _one_a_step(rows: Rows, columns: Columns, calendar: Calendar | None, is_log: bool) -> Rows:
     # A code must go before it is added to other values, or stands among a log's zeros.
-    is_early = is_log or (rows.options.duplicates in ("sum", "mean") and rows.repeats().any())
+    repeats = rows.decisions.once("repeats", rows.repeats().any)
+    is_early = is_log or (rows.options.duplicates in ("sum", "mean") and repeats)
     is_dated = bool(columns.timeline and columns.timeline.is_dated)
     if is_early:
         blank_codes(rows, columns.names, season=1, by_times=is_dated)
-    if rows.options.duplicates in ("sum", "count") and rows.repeats().any():
+    if rows.options.duplicates in ("sum", "count") and repeats:
         rows = without_unfinished_ends(rows, is_log)
     rows = merge_repeats(rows, columns.names)
     if calendar:

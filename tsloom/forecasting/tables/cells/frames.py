@@ -28,6 +28,11 @@ def read_parquet(data: bytes, options: ReadOptions) -> CellGrid:
         frame = scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise InputError("this Parquet file is damaged. Write it again, or as CSV.") from None
+    return stored_grid(frame, options)
+
+
+def stored_grid(frame: pl.DataFrame, options: ReadOptions) -> CellGrid:
+    """Of a Parquet file's rows, among which pandas may have put its index."""
     levels = [name for name in frame.columns if re.fullmatch(r"__index_level_\d+__", name)]
     unnamed = {
         name: name[8:-2] if len(levels) > 1 and not frame[name].dtype.is_temporal() else ""
@@ -97,7 +102,7 @@ def typed_grid(columns: list[tuple[str, pl.Series]], options: ReadOptions) -> Ce
             continue  # pandas' row numbers
         if not name and column.dtype in (pl.Date, pl.Datetime):
             name = "time"
-        text = _text(column)
+        text = as_text(column)
         if text is None:
             warnings.append(f"Column {name!r} holds {column.dtype} values, so it is skipped.")
         elif name.strip() or (text != "").any():
@@ -113,7 +118,7 @@ def typed_grid(columns: list[tuple[str, pl.Series]], options: ReadOptions) -> Ce
     return replace(grid, header=header, exact=exact, typed=typed)
 
 
-def _text(column: pl.Series) -> pl.Series | None:
+def as_text(column: pl.Series) -> pl.Series | None:
     """Text that reads back exactly, so that typed columns need no rules of their own."""
     kind = column.dtype
     if kind.is_nested() or kind in (pl.Binary, pl.Object, pl.Duration):

@@ -1,6 +1,7 @@
 """Gives each column of the table its role: time, id, numbers or labels."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -45,30 +46,57 @@ class Columns:
     are_events: bool = False  # the rows are counted, or have receipt numbers
 
 
+class Roles(NamedTuple):
+    ids: list[str]
+    free: list[str]  # they may hold values
+    receipts: list[str]
+
+
 def find_columns(sheet: CellGrid) -> Columns:
     sheet = choose_section(blank_missing_words(sheet))
     if (across := find_across(sheet)) and not _is_pivot(across):
         return _from_rows(across)
+    grid, timeline, roles = find_roles(sheet)
+    return _with_values(grid, timeline, *roles)
+
+
+def find_roles(sheet: CellGrid) -> tuple[CellGrid, Timeline | None, Roles]:
+    """For times that run down. The grid is cut to the rows of data."""
     grid, header = find_table(sheet) if sheet.header is None else (sheet, sheet.header)
     if header and (long := unpivot(grid)):
         grid, header = long, long.cells.columns
     given = given_ids(grid)
     timeline = find_timeline(grid, header is not None, given or [])
+    _check_same_time(grid, timeline)
     used = [name for name in row_number_columns(grid, header) if name not in (given or [])]
     if timeline:
         timed = timeline.keys.is_not_null()
         grid, timeline = grid.keep(timed), timeline.take(timed.arg_true())
-        used += timeline.columns + other_stamps(grid, timeline)
     elif sheet.header is None:  # a frame's empty rows are missing values, and are kept
         _warn_of_empty_lines(sheet, grid)
+    return grid, timeline, grid.decisions.once("roles", lambda: _roles(grid, timeline, used, given))
+
+
+def _check_same_time(grid: CellGrid, timeline: Timeline | None) -> None:
+    found = timeline and (timeline.columns, timeline.is_dated)
+    if grid.decisions.once("time", lambda: found) != found:
+        raise InputError(
+            f"these rows' times are not like the others'. Name their column with {option('time')}."
+        )
+
+
+def _roles(
+    grid: CellGrid, timeline: Timeline | None, used: list[str], given: list[str] | None
+) -> Roles:
+    if timeline:
+        used = used + timeline.columns + other_stamps(grid, timeline)
     free = [name for name in grid.cells.columns if name not in used + (given or [])]
     receipts = []
     if timeline and grid.options.duplicates in ("sum", "mean", "count"):
         receipts = [name for name in free if is_receipt(grid.cells[name], timeline.keys)]
     free = [name for name in free if name not in receipts]
     id_columns = find_id_columns(grid, free, timeline) if given is None else given
-    free = [name for name in free if name not in id_columns]
-    return _with_values(grid, timeline, id_columns, free, receipts)
+    return Roles(id_columns, [name for name in free if name not in id_columns], receipts)
 
 
 def _with_values(
@@ -84,10 +112,12 @@ def _with_values(
     numbers = read_numbers(grid, wanted) if wanted else {}
     if how != "count" and (unsummed := receipts + codes):
         grid.warnings.append(f"The numbers in {listing(unsummed)} name things, so are no series.")
-    texts = [name for name in wanted if name not in numbers and (grid.cells[name] != "").any()]
-    if how == "sum" and receipts:
-        numbers = _amounts(grid, numbers)
-    labels = [read_category(grid.cells[name]) for name in texts]
+    kept, texts = grid.decisions.once(
+        "kinds", lambda: _kinds(grid, wanted, numbers, are_amounts=how == "sum" and bool(receipts))
+    )
+    empty = np.full(grid.cells.height, np.nan)
+    numbers = {name: numbers.pop(name, empty) for name in kept}
+    labels = [read_category(grid.cells[name], grid.decisions) for name in texts]
     is_counted = how == "count" or (how == "sum" and not numbers and not _has_digits(grid, texts))
     if is_counted:
         numbers = {"count": np.ones(grid.cells.height)}
@@ -109,6 +139,14 @@ def _with_values(
     values = np.stack([numbers.pop(name) for name in list(numbers)])
     are_events = is_counted or (how == "sum" and any(map(is_receipt_name, receipts)))
     return Columns(grid, timeline, id_columns, ids, groups, names, values, labels, are_events)
+
+
+def _kinds(
+    grid: CellGrid, names: list[str], numbers: dict[str, np.ndarray], are_amounts: bool
+) -> tuple[list[str], list[str]]:
+    """The columns of numbers, and those of text."""
+    texts = [name for name in names if name not in numbers and (grid.cells[name] != "").any()]
+    return list(_amounts(grid, numbers) if are_amounts else numbers), texts
 
 
 def _amounts(grid: CellGrid, numbers: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

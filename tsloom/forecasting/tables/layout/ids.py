@@ -84,6 +84,10 @@ def _has_few_values(cells: pl.Series) -> bool:
     return cells.n_unique() * 2 <= len(cells)
 
 
+def is_id_name(name: str) -> bool:
+    return re.sub("[ -]", "_", name.strip().lower()) in ID_NAMES | LIKELY_ID_NAMES
+
+
 def _named_ids(grid: CellGrid, names: list[str]) -> list[str]:
     certain = [n for n in names if n.lower() in ID_NAMES or re.fullmatch(r"level_\d", n)]
     if certain:

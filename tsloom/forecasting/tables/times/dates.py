@@ -1,6 +1,7 @@
 """From text to timestamps, including the choice between day-first and month-first."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -94,7 +95,8 @@ def _parse(grid: CellGrid, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         readings = {order: days.fill_null(_days(words, form)) for order, form in ORDERS.items()}
         if any(reading.count() > days.count() for reading in readings.values()):
             within_days = text.n_unique() >= 2 * words.n_unique()
-            days = _choose_order(grid, cells, readings, within_days)
+            choose = partial(_choose_order, grid, cells, readings, within_days)
+            days = readings[grid.decisions.of(cells.name).once("date order", choose)]
     clock, offsets = _time_of_day(text)
     return days.cast(pl.Datetime("us")) + clock, offsets.set(days.is_null(), None)
 
@@ -185,7 +187,7 @@ def _time_of_day(text: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def _choose_order(
     grid: CellGrid, cells: pl.Series, readings: dict[str, pl.Series], within_days: bool
-) -> pl.Series:
+) -> str:
     most = max(days.count() for days in readings.values())
     fitting = {order: days for order, days in readings.items() if days.count() == most}
     if asked := grid.options.date_order:
@@ -199,7 +201,7 @@ def _choose_order(
         raise InputError(f"{grid.quote(stray, cells)} is not {order} {why}. {MEND}")
     rivals = [scores[other] for other, days in fitting.items() if not days.equals(best)]
     if not rivals or scores[order] > max(0.5, *rivals):
-        return best
+        return order
 
     # A few dates can be in order by chance.
     ordered = {o: days for o, days in fitting.items() if is_monotonic(days) and days.n_unique() > 3}
@@ -215,4 +217,4 @@ def _choose_order(
         )
     problem = f"is read {order}, as {best.filter(first)[0]}"
     grid.warn(first, cells, f"{problem}; give {option('date_order')} if that is wrong")
-    return best
+    return order
