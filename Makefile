@@ -69,7 +69,7 @@ constraints: install
 	@$(BIN)/python -V | grep -qF ' 3.11.' || { echo "The image has Python 3.11: rm -r .venv, and add PYTHON=python3.11"; exit 1; }
 	$(BIN)/python -m pip install --quiet $(DRIVERS)
 	{ echo '# Written by `make constraints`.'; $(BIN)/python -m pip list --format freeze --exclude-editable \
-	    | sed -E '/^(pip=|cuda-|nvidia-|triton=)/d; s/\+.*//'; } > cluster/constraints.txt
+	    | sed -E '/^(pip=|cuda-|nvidia-[^m]|triton=)/d; s/\+.*//'; } > cluster/constraints.txt
 
 # uni2ts's own pins conflict with ours, so it goes into a folder of its own, without them.
 .venv/peers: .venv/.installed

@@ -36,7 +36,7 @@ class GivenModel(Stage[ModelSpec]):
     @classmethod
     def of(cls, typed: str, folder: Location, is_start: bool = False) -> "GivenModel":
         for name in (name for name in (WEIGHTS, CONFIG) if not (folder / name).is_file()):
-            last = " or an MLflow URI" if is_start else f", an MLflow URI, {' or '.join(PEERS)}"
+            last = " or its URI" if is_start else f", its URI, {' or '.join(PEERS)}"
             raise InputError(
                 f"{typed} is not a model: it has no {name}. Give bundled, a model's folder{last}."
             )

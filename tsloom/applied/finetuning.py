@@ -30,12 +30,13 @@ from tsloom.forecasting.spelling import option
 from tsloom.forecasting.tables import Table, read_regular
 from tsloom.lake.storage import Location
 from tsloom.models.architecture import IN_CONTEXT
+from tsloom.models.card import CARD, model_card
 from tsloom.models.folders import CONFIG, WEIGHTS, StoredModel, save_model
 from tsloom.models.forecaster import NetworkForecaster, as_forecaster
 from tsloom.quantiles import QUANTILE_LEVELS
 from tsloom.scoring.intervals import Estimate
 from tsloom.scoring.origins import origin_steps
-from tsloom.scoring.words import estimate_text
+from tsloom.scoring.words import estimate_text, figure_text
 from tsloom.series.trained_rows import TrainedRows
 
 TRAIN_END, CHOICE_END = 0.7, 0.85  # shares of the time
@@ -143,9 +144,25 @@ def finetune_table(
     old, new = (Scores(*(float(part.mean()) for part in vars(e).values())) for e in (before, after))
     relative = test.ratio(after.mase, before.mase)
     verdict = _verdict(relative, share)
-    return Finetuned(
+    result = Finetuned(
         str(out), old, new, relative, share, horizon, len(test), verdict, tuning.levels
     )
+    (out / CARD).write_bytes(_card(out, result, tuning, parts).encode())
+    return result
+
+
+def _card(out: Location, result: Finetuned, tuning: Tuning, parts: Sequence[np.ndarray]) -> str:
+    recipe = [
+        ("Finetuning", "Value"),
+        *vars(tuning).items(),
+        ("share of the new weights", result.blend),
+    ]
+    data = [("Real series", "Steps trained on"), (len(parts), sum(map(len, parts)))]
+    scores = [["On the held-out last part", "MASE", "Quantile loss", "Coverage"]]
+    for name, own in (("Before", result.before), ("After", result.after)):
+        scores.append([name, *map(figure_text, vars(own).values())])
+    limits = [result.verdict, "It has also seen the data of the model that it began as."]
+    return model_card(out, recipe, data, scores, limits)
 
 
 def _check_empty(out: Location) -> None:

@@ -19,7 +19,7 @@ from tsloom.forecasting.peers import Chronos, peer_name
 from tsloom.forecasting.spelling import option
 from tsloom.forecasting.tables import Series
 from tsloom.lake.storage import Location
-from tsloom.models.config import CONFIG, MLFLOW_SCHEMES, folder_named
+from tsloom.models.config import CONFIG, MLFLOW_SCHEMES
 from tsloom.quantiles import QUANTILE_LEVELS
 
 LONGEST_HORIZON = 100_000
@@ -84,7 +84,7 @@ def _opened(model: Model) -> Forecaster:
         raise InputError(f"Pass tsloom_pipeline.model_sources.open_model({model!r}) as the model.")
     from tsloom.models.forecaster import load
 
-    return load(folder_named(model) if isinstance(model, str) else model)
+    return load(model)
 
 
 def check_horizon(horizon: int, series: int, levels: int = len(QUANTILE_LEVELS)) -> None:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,6 +81,10 @@ class Forecaster(ABC):
     def takes_any_variates(self) -> bool:
         """If not, it reads the columns that it was trained on, in their order."""
         return True
+
+    def on(self, device: str) -> Self:
+        """Moves it to `cpu` or `cuda`, if it has a network."""
+        return self
 
     def predict(
         self,

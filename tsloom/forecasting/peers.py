@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Chronos(Forecaster):
     @property
     def reads_future(self) -> bool:
         return type(self._pipeline).__name__ == "Chronos2Pipeline"
+
+    def on(self, device: str) -> Self:
+        self._pipeline.model.to(device)
+        return self
 
     def _predict(self, values: np.ndarray, horizon: int) -> Forecast:
         return self._answer(Question(values, horizon))

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 
 from tsloom.errors import InputError, MissingPlugInError
 from tsloom.models.architecture import ARCHITECTURES, Architecture
+from tsloom.models.hub import HUB_SCHEME, hub_folder
 from tsloom.plug_ins.loading import load_files
 from tsloom.settings import HERE, as_tree, released, validated
 from tsloom.settings.entries import configured
@@ -92,4 +93,6 @@ ModelSection = Annotated[
 
 def folder_named(model: str) -> str:
     """`bundled` is the bundled model, unless a model's folder has that name."""
+    if model.startswith(HUB_SCHEME):
+        return hub_folder(model, [WEIGHTS, CONFIG])
     return str(BUNDLED) if model == BUNDLED.name and not Path(model, CONFIG).exists() else model

@@ -2,6 +2,7 @@
 
 import os
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from tsloom.errors import InputError
 from tsloom.forecasting.interface import Forecaster
 from tsloom.forecasting.peers import Chronos
 from tsloom.lake.storage import Location
-from tsloom.models.config import BUNDLED, CONFIG
+from tsloom.models.config import BUNDLED, CONFIG, folder_named
 from tsloom.models.folders import StoredModel, load_model
 from tsloom.plug_ins.registry import resolved
 
@@ -22,6 +23,10 @@ class NetworkForecaster(Forecaster):
     @property
     def longest_history(self) -> int:
         return max(self.context, super().longest_history)
+
+    def on(self, device: str) -> Self:
+        self.network.to(device)
+        return self
 
     def _recent(self, values: np.ndarray) -> np.ndarray:
         recent = values[..., -self.context :]
@@ -39,7 +44,8 @@ def as_forecaster(model: StoredModel) -> NetworkForecaster:
 
 
 def load(folder: str | os.PathLike[str] | Location | None = None) -> NetworkForecaster:
-    """The bundled model, or a folder with model.safetensors and config.json."""
+    """The bundled model, an hf:// URI, or a folder with model.safetensors and config.json."""
+    folder = folder_named(folder) if isinstance(folder, str) else folder
     return as_forecaster(load_model(Location.of(BUNDLED if folder is None else folder)))
 
 

@@ -136,7 +136,7 @@ class TrainConfig(Execution, Recipe):
     )
     task_forecasts: int = setting(64, between(1, 10**5), "About the most that a task gets there.")
     start: str | None = setting(
-        None, about="The model to train on from: `bundled`, a folder or an MLflow URI."
+        None, about="The model to train on from: `bundled`, a folder, or an MLflow or `hf://` URI."
     )
 
     def check(self, section: str) -> None:

@@ -48,7 +48,7 @@ StoreLake = Annotated[
         "--lake", metavar="URI", envvar="TSLOOM_LAKE", help="Whose MLflow store --model is in."
     ),
 ]
-_MODEL = "A folder, or an MLflow URI such as models:/tsloom@champion. Default: the bundled model."
+_MODEL = "A folder, hf://OWNER/NAME, or an MLflow URI. Default: the bundled model."
 _ANY_MODEL = f"{_MODEL} With stvnn, a covariance network is trained on the file."
 
 
