@@ -53,10 +53,8 @@ class Covariates:
             )
 
 
-def find_targets(table: Table, typed: Columns, warn: Warn) -> tuple[list[Target], Covariates]:
-    """With no target named, every column but the covariates. `with_covariates` joins the two."""
-    for warning in table.warnings:
-        warn(warning)
+def named_columns(table: Table, typed: Columns) -> tuple[tuple[str, ...], Covariates]:
+    """The columns to forecast: with no target named, every one but the covariates."""
     columns = list(dict.fromkeys(one.column for one in table.series))
     is_off = _listed(typed.known) == [NONE]
     known = () if is_off else _matched(table.covariate_column, typed.known)
@@ -70,6 +68,14 @@ def find_targets(table: Table, typed: Columns, warn: Warn) -> tuple[list[Target]
             f"Column {both[0]!r} is to be forecast, so it cannot be known ahead. Leave it out of "
             f"{option('known')}, or forecast another with {option('target')}."
         )
+    return wanted, Covariates(past, (), place).knowing(known)
+
+
+def find_targets(table: Table, typed: Columns, warn: Warn) -> tuple[list[Target], Covariates]:
+    """`with_covariates` joins the two."""
+    for warning in table.warnings:
+        warn(warning)
+    wanted, covariates = named_columns(table, typed)
     by_id: dict[Any, dict[str, Series]] = defaultdict(dict)
     for series in table.series:
         by_id[series.id][series.column] = series
@@ -81,7 +87,7 @@ def find_targets(table: Table, typed: Columns, warn: Warn) -> tuple[list[Target]
         raise InputError(f"There is no value in {', '.join(map(repr, wanted))} to forecast from.")
     if empty:
         warn(f"Series {empty[0].name!r} has no values, and is skipped{like_more(empty)}.")
-    return found, Covariates(past, (), place).knowing(known)
+    return found, covariates
 
 
 def with_covariates(

@@ -1,6 +1,6 @@
 """Forecasts of a file's or a frame's series, as a table with their future times."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,14 +91,25 @@ def forecast_table(
 
 
 def _times_ahead(table: Table, targets: Sequence[Target], horizon: int) -> list[pl.Series]:
-    """Those after each target's last value. An id's columns share their times."""
-    found = {}
+    """Those after each target's last value. Series that end alike share them."""
+    found: dict[Hashable, pl.Series] = {}
+    times = []
     for one in targets:
-        if (key := (one.series.id, one.end)) not in found:
-            found[key] = table.future(one.series, horizon)
+        series, end = one.series, one.end
+        if series.times is None:
+            key: Hashable = series.steps, len(series.values), end
+        else:  # a time may come twice, where the clocks go back
+            key = (
+                series.times[end - 1 :].tobytes(),
+                series.times[-1] in series.times[:-1],
+                series.axis,
+            )
+        if key not in found:
+            found[key] = table.future(series, horizon)
             if one.is_open_ended:
-                found[key] = pl.concat([table.past(one.series)[one.end :], found[key]])[:horizon]
-    return [found[one.series.id, one.end] for one in targets]
+                found[key] = pl.concat([table.past(series)[end:], found[key]])[:horizon]
+        times.append(found[key])
+    return times
 
 
 def _with_last_negative(history: History) -> History:

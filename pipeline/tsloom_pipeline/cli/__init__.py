@@ -6,6 +6,7 @@ import typer
 
 from tsloom import __version__
 from tsloom_pipeline.cli import (
+    batch,
     certify,
     config,
     doctor,
@@ -43,7 +44,7 @@ def _root(
 
 for _command in (
     *(run.run, run.plan, evaluate.evaluate, config.config, config.sample),
-    *(forecast.forecast, forecast.backtest, forecast.finetune),
+    *(forecast.forecast, batch.batch, forecast.backtest, forecast.finetune),
     *(jobs.submit, doctor.doctor, nightly.nightly, schedule.schedule, sync.sync),
     *(certify.certify, inspect.inspect, download.download, ui.ui),
 ):

@@ -3,6 +3,8 @@
 import datetime
 import json
 import re
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +12,9 @@ import typer
 
 from tsloom.errors import InputError
 from tsloom.lake import DEFAULT_LAKE
+from tsloom_pipeline.cli.batch import batch_after
 from tsloom_pipeline.cli.options import (
+    AfterNight,
     AnyAddress,
     AsJson,
     Force,
@@ -56,6 +60,7 @@ def nightly(
         bool,
         typer.Option("--take-over", help="Go on from the nights of another file or lake copy."),
     ] = False,
+    batch: AfterNight = None,
     # In a job, the preset or file as the submitter knew it.
     origin: Annotated[str | None, typer.Option(hidden=True)] = None,
     as_json: AsJson = False,
@@ -79,6 +84,8 @@ def nightly(
             raise InputError("--to goes with --rollback.")
         if take_over and rollback:
             raise InputError("--take-over goes with a night. Run one, and then roll back.")
+        if batch and rollback:
+            raise InputError("--batch goes with a night. After a rollback, run `tsloom batch`.")
         day, origin = _parsed(date), origin or origin_of(source)
         if address and is_jobs_url(address):
             from tsloom_pipeline.cli.jobs import run_as_job
@@ -86,6 +93,7 @@ def nightly(
             flags = [f"--date={day}", *selection_flags(only, start, force), *["--json"] * as_json]
             flags += ["--rollback"] * rollback + [f"--to={to}"] * bool(to)
             flags += [f"--origin={origin}"] + ["--take-over"] * take_over
+            flags += [f"--batch={batch}"] * bool(batch)
             run_as_job(context, "nightly", source, overrides, lake, address, flags)
             return
         config = load_config(source, overrides)
@@ -93,14 +101,16 @@ def nightly(
             _print_rollback(roll_back(config, Location.of(lake), to), as_json)
             return
         selection = Selection(only or (), start or (), force)
+        then = batch_after(batch, config, lake, address) if batch else None
         outcome = run_night(config, Location.of(lake), day, origin, selection, address, take_over)
-    summary = outcome.run.as_json() | _night_json(outcome.ledger, outcome.night)
-    if as_json:
-        print(json.dumps(summary, indent=2))
-        return
-    if summary["stages"]:
-        print_summary(summary, None)
-    print(_verdict(outcome.night, summary))
+        summary = outcome.run.as_json() | _night_json(outcome.ledger, outcome.night)
+        if summary["stages"] and not as_json:
+            print_summary(summary, None)
+        print(json.dumps(summary, indent=2) if as_json else _verdict(outcome.night, summary))
+        if then and outcome.night.is_decided:
+            sys.stdout.flush()
+            with redirect_stdout(sys.stderr):
+                then()
 
 
 def _parsed(date: str) -> datetime.date:

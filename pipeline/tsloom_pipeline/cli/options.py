@@ -60,6 +60,14 @@ Start = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Run the chosen stages even if up to date.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
+AfterNight = Annotated[
+    str | None,
+    typer.Option(
+        "--batch",
+        metavar="ARGUMENTS",
+        help="Then run `tsloom batch` with the champion: 'INPUT --horizon H --out FOLDER'.",
+    ),
+]
 OptionalSource = Annotated[
     str | None, typer.Argument(metavar="[PRESET|FILE]", help="As for run. Default: quickstart.")
 ]

@@ -13,7 +13,15 @@ import typer
 
 from tsloom.errors import InputError
 from tsloom.lake import DEFAULT_LAKE
-from tsloom_pipeline.cli.options import AsJson, Overrides, Source, path_option, with_default_source
+from tsloom_pipeline.cli.batch import batch_after
+from tsloom_pipeline.cli.options import (
+    AfterNight,
+    AsJson,
+    Overrides,
+    Source,
+    path_option,
+    with_default_source,
+)
 
 _DEFAULT_PRESET = "quickstart"
 
@@ -46,6 +54,7 @@ def schedule(
             "Default: an embedded Ray; for kubernetes, the cluster of cluster/kuberay.",
         ),
     ] = None,
+    batch: AfterNight = None,
     name: Annotated[str, typer.Option(help="Of the units, CronJob or log.")] = "tsloom-nightly",
     env_file: Annotated[
         Path | None, path_option("FILE", "NAME='value' lines with the job's secrets.")
@@ -79,10 +88,12 @@ def schedule(
     if in_pod:
         address = address or kubernetes.DEFAULT_ADDRESS
     when, zone = Expression.parse(cron), find_zone(time_zone)
-    entry = ScheduleEntry(name, when, zone, source, tuple(overrides), lake, address)
+    entry = ScheduleEntry(name, when, zone, source, tuple(overrides), lake, address, batch)
     entry.check(kubernetes.PLACE_FOR_SECRETS if in_pod else process.PLACE_FOR_SECRETS)
     config = load_config(source, overrides)
     check_one_model(config)
+    if batch:
+        batch_after(batch, config, DEFAULT_LAKE, None)
     if not entry.is_submitted:  # a job's files may be on the head alone
         with model_starts(config.mlflow, Location.of(lake or DEFAULT_LAKE)) as starts:
             build_stages(config, starts)

@@ -25,6 +25,7 @@ class ScheduleEntry:
     overrides: tuple[str, ...] = ()
     lake: str | None = None
     address: str | None = None
+    batch: str | None = None  # the arguments of one that follows each night
 
     @property
     def is_submitted(self) -> bool:
@@ -38,6 +39,7 @@ class ScheduleEntry:
                 "as in tsloom-nightly."
             )
         given = [("--lake", self.lake or ""), ("--address", self.address or "")]
+        given += [("--batch", self.batch or "")]
         given += [(text.partition("=")[0], text) for text in (self.source, *self.overrides)]
         for label, text in given:
             label = "An argument" if "://" in label else label
@@ -58,7 +60,8 @@ class ScheduleEntry:
     def arguments(self) -> list[str]:
         lake = ["--lake", self.lake] if self.lake else []
         address = ["--address", self.address] if self.address else []
-        return ["nightly", self.source, *self.overrides, *lake, *address]
+        batch = [f"--batch={self.batch}"] if self.batch else []
+        return ["nightly", self.source, *self.overrides, *lake, *address, *batch]
 
 
 @dataclass(frozen=True)

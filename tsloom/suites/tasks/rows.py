@@ -1,6 +1,5 @@
 """A task's Parquet or Arrow data, some ids at a time. A row is a step, and nothing is cleaned."""
 
-import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -12,6 +11,7 @@ import pyarrow.dataset as ds
 
 from tsloom.checks import suggestion
 from tsloom.errors import InputError
+from tsloom.lake.parquet_files import as_one_dataset
 from tsloom.lake.storage import Location
 from tsloom.suites.tasks.definition import ALL_COLUMNS, Task
 from tsloom.suites.tasks.windows import Column
@@ -140,19 +140,8 @@ def as_column(cells: pl.Series) -> Column:
 def _opened(files: Sequence[Location], task: Task) -> ds.Dataset:
     if files[0].path.lower().endswith(".arrow"):
         return ds.dataset(list(map(_arrow_table, files)))
-    paths = [file.path for file in files]
-    # Folders such as id=7 hold a column, but only those below where the files part.
-    base = os.path.commonpath([os.path.dirname(path) for path in paths])  # noqa: PTH120
-    place = {"filesystem": files[0].filesystem, "partitioning": "hive", "partition_base_dir": base}
-    data = ds.dataset(paths, **place)
-    schemas = {part.path: part.physical_schema for part in data.get_fragments()}
     named = task.generate_univariate_targets_from or task.target or ("target",)
-    for name in (task.timestamp_column or "timestamp", *named, *task.covariates):
-        lacking = [path for path, schema in schemas.items() if name not in schema.names]
-        if 0 < len(lacking) < len(schemas):
-            raise InputError(f"{lacking[0]} lacks the column {name!r}, which the other files have.")
-    schema = pa.unify_schemas([data.schema, *schemas.values()], promote_options="permissive")
-    return ds.dataset(paths, schema, **place)
+    return as_one_dataset(files, (task.timestamp_column or "timestamp", *named, *task.covariates))
 
 
 def _arrow_table(file: Location) -> pa.Table:
