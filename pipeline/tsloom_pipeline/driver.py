@@ -16,6 +16,7 @@ from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.console import err, warn
 from tsloom_pipeline.engine.bars import Bars
 from tsloom_pipeline.engine.locks import exclusive
+from tsloom_pipeline.engine.made_model import MadeModel
 from tsloom_pipeline.engine.outcome import Outcome
 from tsloom_pipeline.engine.plan import RUN, Selection, Step, make_plan, select
 from tsloom_pipeline.engine.preflight import checked_plan
@@ -130,6 +131,8 @@ def run_stages(
             with mirror.closing():
                 planned = Outcome(plan, {}, mirror.link, record.identity)
                 outcome = carry_out(planned, Lake(lake), config.cluster, bars, mirror)
+            if made := MadeModel.of(record.stages, outcome.outputs):
+                made.write_card()
             if selection.force:
                 pipeline.end_forced(selected)
             return outcome

@@ -16,7 +16,7 @@ import torch
 
 import tsloom
 import tsloom_pipeline
-from end_to_end.commands import mlflow_runs
+from end_to_end.commands import Command, mlflow_runs
 from support import ROOT
 from tsloom.errors import TsloomError
 from tsloom_pipeline import driver
@@ -177,3 +177,10 @@ def test_nights_train_a_plug_in_and_mlflow_serves_it_where_its_file_is_gone(cli,
         [sys.executable, "-c", code], env=os.environ | store, capture_output=True, text=True
     )
     assert float(served.stdout or "nan") == pytest.approx(wanted), served.stderr
+
+
+def test_one_process_can_start_ray_twice(tmp_path):
+    code = "import ray\nfrom tsloom_tasks.cluster.connection import connect\nfor _ in '12':\n"
+    code += "    with connect(None): print(ray.get(ray.put(7)))"
+    ended = Command(tmp_path, "-c", code, program=sys.executable).wait()
+    assert ended.stdout.split() == ["7", "7"], ended.stderr

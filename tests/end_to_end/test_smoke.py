@@ -116,6 +116,7 @@ def test_mlflow_mirrors_the_lake(first):
         assert [step for step, _ in curve(client, training, key)] == list(range(5, 301, 5))
     stored = client.download_artifacts(training.info.run_id, "model/model.safetensors")
     assert Path(stored).read_bytes() == weights(first)
+    assert all(training.data.metrics[f"system/worker_{rank}_cpu_percent"] > 0 for rank in (0, 1))
 
     against_n = children["evaluate-generalization"]
     rows = pl.read_parquet(first.json["results"]).filter(

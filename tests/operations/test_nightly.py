@@ -30,7 +30,7 @@ values = np.sin(np.arange(120.0)).reshape(2, 2, 30)
 frame = pd.DataFrame({"t": pd.date_range("2027", periods=30), "y": values[0, 0], "x": values[0, 1]})
 tables = model.predict(values, params={"horizon": 3}), model.predict(frame)
 try:
-    model.predict(pd.DataFrame({"unique_id": 1, "ds": frame["t"], "y": frame["y"]}))
+    model.predict(pd.DataFrame({"store": 1, "ds": frame["t"], "y": frame["y"]}))
 except ValueError as refusal:
     print(json.dumps([*(table.to_dict("list") for table in tables), str(refusal)]))
 """

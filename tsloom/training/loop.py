@@ -39,6 +39,7 @@ from tsloom.training.prefetch import Prefetch
 from tsloom.training.progress import Progress
 from tsloom.training.step import Stepper
 from tsloom.training.throughput import Throughput
+from tsloom.training.usage import Usage
 
 NON_FINITE_PATIENCE = 10  # steps in a row
 _MOST_AHEAD = 128  # batches
@@ -149,6 +150,7 @@ class _Training:
         steps = range(progress.step, self.until)
         validate_every = self.epoch_steps if self.recipe.epochs else execution.validate_every
         speed = Throughput(self.model.network.config, stepper.device, stepper.workers)
+        usage = Usage(stepper.device)
         with Prefetch(lambda k: stepper.share(self.batches[k]), steps, self.ahead) as shares:
             for step in steps:
                 share = next(shares)
@@ -176,7 +178,7 @@ class _Training:
                 if logs or validates or stepper.device.type == "cpu":
                     self._read_figures()
                 if logs and not self.failures:
-                    row |= self._training_row(step) | speed.take(shares.waited)
+                    row |= self._training_row(step) | speed.take(shares.waited) | usage.take()
                 if validates:
                     row |= self._validation_row(last or done == self.until)
                 elif done == self.until:  # apart, or it could change which weights are kept

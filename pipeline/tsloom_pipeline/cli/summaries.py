@@ -61,4 +61,6 @@ def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
     for name in ("report", "results", "model"):
         if summary[name]:
             out.print(f"{name.capitalize():<8} {summary[name]}")
+    if uri := summary["mlflow"].get("model_uri"):
+        out.print(f"{'':<8} {uri}")
     out.print(f"{'MLflow':<8} {ui_command or summary['mlflow']['url']}")

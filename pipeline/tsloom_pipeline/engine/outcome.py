@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tsloom.lake.layout import Published
+from tsloom_pipeline.engine.made_model import is_main_training
 from tsloom_pipeline.engine.plan import RUN, SKIP, Step
 from tsloom_pipeline.engine.runner import StageError
 from tsloom_pipeline.studies.graph import REPORT
-from tsloom_pipeline.studies.trainings import MAIN_TRAINING
 from tsloom_tasks.pretrain import model_folder
 from tsloom_tasks.report import REPORT as REPORT_PAGE
 
@@ -19,7 +19,7 @@ _NAMED = 10  # failures, in the closing message
 class Outcome:
     plan: Sequence[Step]
     outputs: Mapping[str, Published]
-    mlflow: Mapping[str, str]
+    mlflow: Mapping[str, str | None]
     identity: str = ""  # of the run's record in the lake
     failed: Mapping[str, str] = field(default_factory=dict)  # why, by stage
     partial: Sequence[str] = ()  # the stages that were made without the failed ones
@@ -29,12 +29,8 @@ class Outcome:
 
         With studies, the model is the first arm's, or a search's best.
         """
-        trainings = [
-            stage.name
-            for stage in (step.stage for step in self.plan)
-            if stage.kind == "pretrain" and stage.spec.until in (None, stage.spec.train.steps)
-        ]
-        main = next((name for name in trainings if name.partition("/")[0] == MAIN_TRAINING), "")
+        stages = (step.stage for step in self.plan if step.stage.kind == "pretrain")
+        main = next((one.name for one in stages if is_main_training(one.name, one.settings)), "")
         model, report = self.outputs.get(main), self.outputs.get(REPORT)
         return {
             "stages": [self._stage(step) for step in self.plan if step.action != SKIP],

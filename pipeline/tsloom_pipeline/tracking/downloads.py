@@ -29,6 +29,9 @@ def download(store: Store, uri: str, folder: str) -> None:
         run = _RUN.fullmatch(source)
         if run and (moved := moved_artifacts(client, store.artifacts, run["run"])):
             source = moved + (run["path"] or "")
+        own = store.artifacts and store.artifacts / "models" / uri.split("/")[-1] / "artifacts"
+        if own and own.is_local and own.exists():  # a logged model, whose lake may have moved
+            source = own.path
         download_artifacts(source, dst_path=folder, tracking_uri=store.uri)
     except Exception as error:
         reason = store.describe(error)

@@ -26,20 +26,21 @@ class _Mark(Record):
     experiment_id: str
     run_id: str
     stages: list[str]
+    model_uri: str | None
 
 
-def logged_link(store: Store, record: RunRecord) -> dict[str, str] | None:
+def logged_link(store: Store, record: RunRecord) -> dict[str, str | None] | None:
     """The link to the parent run, if a Tracker would have nothing to add."""
     with suppress(OSError, TsloomError):
         if stamp := _stamp(store):
             mark = _Mark.load(_file(store, record))
             reused = {stage.name for stage in record.stages if stage.reused}
             if mark.stamp == stamp and reused <= set(mark.stages):
-                return store.run_link(mark.experiment_id, mark.run_id)
+                return store.run_link(mark.experiment_id, mark.run_id, mark.model_uri)
     return None
 
 
-def leave_mark(log: RunLog, record: RunRecord, run_id: str) -> None:
+def leave_mark(log: RunLog, record: RunRecord, run_id: str, model_uri: str | None) -> None:
     """Asks MLflow what it holds, since someone may have changed that during the run."""
     with suppress(Exception):  # without a mark, a repeat only takes longer
         if stamp := _stamp(log.store):  # first, so that a change from here on voids the mark
@@ -48,7 +49,9 @@ def leave_mark(log: RunLog, record: RunRecord, run_id: str) -> None:
             states = {(run.info.status, run.info.lifecycle_stage) for run in (parent, *children)}
             if states == {("FINISHED", "active")}:
                 stages = [run.data.tags.get(STAGE, "") for run in children]
-                _Mark(stamp, log.experiment_id, run_id, stages).store(_file(log.store, record))
+                _Mark(stamp, log.experiment_id, run_id, stages, model_uri).store(
+                    _file(log.store, record)
+                )
 
 
 def _file(store: Store, record: RunRecord) -> Location:

@@ -1,8 +1,8 @@
 """A stage's output as MLflow metrics: (key, step, value)."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import digest
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 Point = tuple[str, int, float]
+
+_MOST_TASK_POINTS = 500
 
 
 def safe_key(*parts: str) -> str:
@@ -40,7 +42,35 @@ def output_points(output: Published) -> Iterator[Point]:
 
 def headline_points(output: Published) -> Iterator[Point]:
     for line in output.manifest.details.get("headlines", []):
-        yield safe_key(*line["key"].split("/", 2)), 0, line["value"]
+        yield headline_key(line), 0, line["value"]
+
+
+def headline_key(line: Mapping[str, Any]) -> str:
+    return safe_key(*line["key"].split("/", 2))
+
+
+def parent_points(output: Published) -> Iterator[Point]:
+    """What the table of runs can be sorted by."""
+    yield from headline_points(output)
+    if output.manifest.details.get("headlines"):
+        from tsloom.scoring.results import RESULTS, read_results
+
+        yield from task_points(read_results(output.folder / RESULTS))
+
+
+def task_points(results: "pl.DataFrame") -> Iterator[Point]:
+    """Each task's loss, unless there are too many for one row of a table."""
+    import polars as pl
+
+    from tsloom.scoring.names import SEASONAL_NAIVE
+    from tsloom.scoring.results import OVER_SEEDS
+    from tsloom.suites.tasks.metrics import SQL
+
+    own = pl.col("model") != SEASONAL_NAIVE, pl.col("study").is_null() | OVER_SEEDS
+    rows = results.filter(*own, pl.col("value").is_finite(), experiment="tasks", metric=SQL)
+    for row in rows.iter_rows(named=True) if len(rows) <= _MOST_TASK_POINTS else ():
+        whose = filter(None, (row["setting"], row["model"]) if row["study"] else ())
+        yield safe_key(SQL, row["dataset"], *whose), 0, row["value"]
 
 
 def _result_points(results: "pl.DataFrame") -> Iterator[Point]:

@@ -6,6 +6,7 @@ from typing import Any
 from tsloom.training.config import MODEL_FOLDER
 from tsloom_pipeline.engine.ledger import Night
 from tsloom_pipeline.engine.records import RunRecord
+from tsloom_pipeline.tracking.logged_models import logged_model
 from tsloom_pipeline.tracking.packaging import PACKAGE
 from tsloom_pipeline.tracking.places import OURS
 from tsloom_pipeline.tracking.run_log import IDENTITY, RunLog
@@ -19,6 +20,7 @@ def purge(log: RunLog, night: Night, records: Sequence[RunRecord]) -> None:
             for child in log.children(parent):
                 if _is_removed_training(log, child):
                     _delete(log, child, MODEL_FOLDER)
+                    _delete_model(log, parent, child)
             if identity == night.run:
                 _delete(log, parent, PACKAGE)
 
@@ -49,3 +51,19 @@ def _delete(log: RunLog, run: Any, prefix: str) -> None:
     for entry in artifacts.list_artifacts():
         if entry.is_dir and entry.path.startswith(prefix):
             artifacts.delete_artifacts(entry.path)
+
+
+def _delete_model(log: RunLog, parent: Any, training: Any) -> None:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    model = parent.info.experiment_id == log.experiment_id and logged_model(log, parent)
+    if not model or model.source_run_id != training.info.run_id:
+        return
+    if not any(
+        model.model_id in f"{one.model_id} {one.source}"
+        for one in log.client.search_model_versions()
+    ):
+        get_artifact_repository(
+            model.artifact_location, tracking_uri=log.store.uri
+        ).delete_artifacts()
+        log.client.delete_logged_model(model.model_id)

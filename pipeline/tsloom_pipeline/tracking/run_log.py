@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tsloom.lake.layout import Published
+from tsloom.lake.manifest import digest
 from tsloom.lake.storage import Location
 from tsloom_pipeline.engine.records import StageRecord
 from tsloom_pipeline.tracking.copies import other_copy, place_tags
@@ -59,7 +60,7 @@ class RunLog:
     def artifacts(self, run_id: str) -> str:
         return self.moved(run_id) or str(self.client.get_run(run_id).info.artifact_uri)
 
-    def points(self, run_id: str, points: Iterable[Point]) -> None:
+    def points(self, run_id: str, points: Iterable[Point], model_id: str | None = None) -> None:
         from mlflow.entities import Metric
 
         # Popped, so that a failure below makes the next call ask MLflow what it really has.
@@ -69,7 +70,9 @@ class RunLog:
             last = {metric.key: metric.step for metric in logged}
         now = int(time.time() * 1000)
         fresh = [
-            Metric(key, value, now, step) for key, step, value in points if step > last.get(key, -1)
+            Metric(key, value, now, step, model_id)
+            for key, step, value in points
+            if step > last.get(key, -1)
         ]
         fresh.sort(key=lambda metric: metric.step)
         if fresh:
@@ -84,21 +87,34 @@ class RunLog:
         self.client.log_batch(
             run_id,
             params=[
-                Param(".".join(map(safe_key, key.split("."))), _text(value))
+                Param(".".join(map(safe_key, key.split("."))), as_text(value))
                 for key, value in params.items()
             ],
             tags=[RunTag(key, value) for key, value in tags.items()],
         )
 
-    def datasets(self, run_id: str, inputs: Mapping[str, StageRecord]) -> None:
+    def datasets(
+        self, run_id: str, inputs: Mapping[str, StageRecord], settings: Mapping[str, Any] = {}
+    ) -> None:
+        """The data sets among a stage's inputs, and the task that its `settings` may name."""
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
-        used = []
-        for role, data in inputs.items():
-            if data.kind == "generate":
-                source = json.dumps({"uri": str(data.folder(self.store.lake))})
-                dataset = Dataset(data.name, data.key, "local", source)
-                used.append(DatasetInput(dataset, [InputTag("mlflow.data.context", role)]))
+        found = {
+            role: (data.name, data.key, str(data.folder(self.store.lake)))
+            for role, data in inputs.items()
+            if data.kind == "generate"
+        }
+        if task := settings.get("stored.task.task_name"):
+            found["evaluation"] = task, digest(settings["stored.sha256"]), task
+        used = [
+            DatasetInput(
+                Dataset(
+                    name, key, "s3" if uri.startswith("s3:") else "local", json.dumps({"uri": uri})
+                ),
+                [InputTag("mlflow.data.context", role)],
+            )
+            for role, (name, key, uri) in found.items()
+        ]
         if used:
             self.client.log_inputs(run_id, used)
 
@@ -131,5 +147,5 @@ def output_tags(output: Published) -> dict[str, str]:
     return tags
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tsloom.credentials import scrub, without_credentials
 from tsloom.errors import InputError
@@ -123,10 +123,12 @@ class Store:
             base = public or self.shown.rstrip("/")
         return f"{base}/#/{page}?workflowType=machine_learning"
 
-    def run_link(self, experiment_id: str, run_id: str) -> dict[str, str]:
+    def run_link(
+        self, experiment_id: str, run_id: str, model_uri: str | None = None
+    ) -> dict[str, Any]:
         """As `run --json` prints it."""
         url = self.link(experiment_id, run_id)
-        return {"tracking_uri": self.shown, "run_id": run_id, "url": url}
+        return {"tracking_uri": self.shown, "run_id": run_id, "url": url, "model_uri": model_uri}
 
     def open(self) -> tuple["MlflowClient", str]:
         """A client, and the id of the experiment, which is created if need be."""

@@ -17,9 +17,11 @@ from tsloom.settings import leaves
 from tsloom.training.progress import Progress
 from tsloom_pipeline.console import warn
 from tsloom_pipeline.engine.code_version import code_version
+from tsloom_pipeline.engine.made_model import MadeModel
 from tsloom_pipeline.engine.records import RunRecord, StageRecord
+from tsloom_pipeline.tracking.logged_models import log_model
 from tsloom_pipeline.tracking.marks import leave_mark
-from tsloom_pipeline.tracking.metrics import headline_points, output_points, training_points
+from tsloom_pipeline.tracking.metrics import output_points, parent_points, training_points
 from tsloom_pipeline.tracking.run_log import STAGE, RunLog, code_tags, output_tags
 from tsloom_pipeline.tracking.store import Store
 
@@ -34,6 +36,7 @@ class Tracker:
         self._stages = {stage.name: stage for stage in record.stages}
         self._retry_at = 0.0  # 0 while MLflow answers
         self._owed: dict[str, tuple[StageRecord, Published]] = {}  # finished, and not yet logged
+        self._outputs: dict[str, Published] = {}
         self._failed: list[tuple[StageRecord, Settings]] = []
         self._open: set[str] = set()
         try:
@@ -57,7 +60,7 @@ class Tracker:
         self._try(lambda: self._log.points(self._child(stage, settings), training_points(training)))
 
     def finished(self, stage: StageRecord, output: Published) -> None:
-        self._owed[stage.name] = stage, output
+        self._owed[stage.name], self._outputs[stage.name] = (stage, output), output
         self._try(lambda: None)
 
     def failed(self, stage: StageRecord, settings: Settings) -> None:
@@ -67,10 +70,12 @@ class Tracker:
         """With no status, the parent keeps the one that it had, unless that is RUNNING."""
         ending = status or self._parent.info.status.replace("RUNNING", "KILLED")
         self._try(lambda: self._end_all(ending), now=True)
+        if status != "KILLED" and not self.is_behind:
+            self._try(self._log_model)
         if self.is_behind:
             warn("MLflow lacks part of this run. Once it is back, `tsloom sync` fills it in.")
         elif status == "FINISHED":
-            leave_mark(self._log, self._record, self._run_id)
+            leave_mark(self._log, self._record, self._run_id, self.link["model_uri"])
 
     def _try(self, update: Callable[[], object], now: bool = False) -> None:
         """The lake is the truth, so trouble with its mirror must not stop the work."""
@@ -126,7 +131,7 @@ class Tracker:
         if run_id not in self._open:
             self._log.text(run_id, params=settings)
             inputs = {role: self._stages[name] for role, name in stage.inputs.items()}
-            self._log.datasets(run_id, inputs)
+            self._log.datasets(run_id, inputs, settings)
         for opened in {run_id, self._run_id} - self._open:
             self._log.client.update_run(opened, status="RUNNING")
             self._open.add(opened)
@@ -138,7 +143,7 @@ class Tracker:
         manifest = output.manifest
         run_id = self._child(stage, manifest.settings)
         self._log.points(run_id, output_points(output))
-        self._log.points(self._run_id, headline_points(output))
+        self._log.points(self._run_id, parent_points(output))
         self._log.text(run_id, tags=output_tags(output))
         # Shards stay in the lake. The manifest identifies them, by checksum.
         names = [file.name for file in manifest.files if file.rows is None]
@@ -149,6 +154,11 @@ class Tracker:
                 if child := self._children.get(trial["stage"]):
                     self._log.text(child, tags={"tsloom.trial": trial["status"]})
         self._end(run_id, "FINISHED")
+
+    def _log_model(self) -> None:
+        if made := MadeModel.of(self._record.stages, self._outputs):
+            runs = self._run_id, self._children[made.name]
+            self.link["model_uri"] = log_model(self._log, made, self._record.name, *runs)
 
     def _end_all(self, status: str) -> None:
         culprits = {self._child(*failed) for failed in self._failed}

@@ -1,16 +1,24 @@
-"""What `mlflow.pyfunc.load_model` imports. It is copied into each registered version."""
+"""What `mlflow.pyfunc.load_model` imports. It is copied into each MLflow model."""
 
 import re
 import runpy
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import polars as pl
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 import tsloom
-from tsloom.forecasting.interface import QUANTILE_LEVELS
+from tsloom.applied.inputs import check_horizon
+from tsloom.applied.levels import Levels, levels_of
+from tsloom.forecasting.spelling import keys, spelled_as
+from tsloom.forecasting.tables.layout.ids import is_id_name
+from tsloom.quantiles import quantile_name
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|series|ticker|symbol|sku)|.*[a-z](Id|ID)")
 _CALENDAR_NAME = re.compile(r"(?i).*(day|week|month|quarter|season|year).*")
@@ -18,37 +26,84 @@ _TIME = r"\d{4}[-/.](\d\d?\b|[QWM]\d)|\d{4}[QWM]\d|\d\d?([-/.]\w+[-/.]|:)\d\d"  
 _MOST_REPEATED = 0.1  # of one series' times: a clock that is put back repeats a few
 
 
+class BadRequestError(MlflowException, tsloom.InputError):
+    """MLflow's server answers it with a 400 and its message."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, INVALID_PARAMETER_VALUE)
+
+    def serialize_as_json(self) -> str:
+        self.message = self.args[0]  # the server has put all of the request's data before it
+        return str(super().serialize_as_json())
+
+
 class Model:
     def __init__(self, folder: str) -> None:
         self.forecaster = tsloom.load(folder)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """A row for each series and step: series, step, mean, q10 ... q90."""
-        horizon = (params or {}).get("horizon", 1)
-        values = _values(model_input)
+        """A long frame gets what `tsloom.forecast` gives, and all else series, step, mean, q..."""
+        given = {key: one for key, one in (params or {}).items() if one}
+        given.pop("horizon", None)
+        try:
+            return self._answer(_as_frame(model_input), (params or {}).get("horizon", 1), given)
+        except tsloom.InputError as error:
+            raise BadRequestError(str(error)) from None
+
+    def _answer(self, data: Any, horizon: int, given: dict[str, Any]) -> pd.DataFrame:
+        levels = levels_of(given.pop("quantiles", None))
+        is_frame = isinstance(data, pd.DataFrame | pd.Series)
+        if given and not is_frame:
+            raise tsloom.InputError(f"The parameter {min(given)} needs a frame, and not an array.")
+        if given or (is_frame and _has_named_id(data)):
+            options = {field.name for field in fields(tsloom.ReadOptions)} & given.keys()
+            with spelled_as(keys("params.{}")):
+                reading = tsloom.ReadOptions(**{name: given.pop(name) for name in options})
+                return self._long(data, horizon, levels, reading=reading, **given)
+        values = _values(data)
         if self.forecaster.reads_times:
-            return self._dated(model_input, horizon)
-        forecast = self.forecaster.predict(values, horizon)
+            return self._dated(data, horizon, levels)
+        check_horizon(horizon, len(np.atleast_1d(values)), len(levels))
+        forecast = self.forecaster.predict(values, horizon, levels=levels)
         series, step = np.indices(forecast.mean.shape).reshape(2, -1)
         columns = {"series": series, "step": step + 1, "mean": forecast.mean.ravel()}
-        for place, level in enumerate(QUANTILE_LEVELS):
-            columns[f"q{round(100 * level)}"] = forecast.quantiles[..., place].ravel()
+        for place, level in enumerate(levels):
+            columns[quantile_name(level)] = forecast.quantiles[..., place].ravel()
         return pd.DataFrame(columns)
 
-    def _dated(self, model_input: Any, horizon: int) -> pd.DataFrame:
+    def _long(self, frame: Any, horizon: int, levels: Levels, **options: Any) -> pd.DataFrame:
+        return tsloom.forecast(frame, horizon, quantiles=levels, model=self.forecaster, **options)
+
+    def _dated(self, data: Any, horizon: int, levels: Levels) -> pd.DataFrame:
         """The reader finds a frame's dates, and those that follow."""
-        if not isinstance(model_input, pd.DataFrame | pd.Series):
+        if not isinstance(data, pd.DataFrame | pd.Series):
             raise tsloom.InputError(
                 "This model was trained with dates, and an array has none. Pass a frame of one "
                 "series, with a column of dates."
             )
-        frame = pd.DataFrame(model_input).rename(columns=str)
+        frame = pd.DataFrame(data).rename(columns=str)
         numeric = list(frame.select_dtypes("number"))
-        table = tsloom.forecast(
-            frame, horizon, numeric[:1], covariates=numeric[1:], model=self.forecaster
-        )
+        table = self._long(frame, horizon, levels, target=numeric[:1], covariates=numeric[1:])
         steps = pd.DataFrame({"series": 0, "step": np.arange(1, horizon + 1)})
         return steps.join(table.drop(columns=["id", "column", "time"]))
+
+
+def _as_frame(data: Any) -> Any:
+    """Columns or records, which is how the server hands on `inputs` and `instances`."""
+    is_listed = isinstance(data, list | np.ndarray) and getattr(data, "ndim", True) and len(data)
+    if isinstance(data, pl.DataFrame):
+        return data.to_pandas()
+    try:
+        if is_listed and isinstance(data[0], dict):
+            return pd.DataFrame([{k: np.asarray(v).item() for k, v in row.items()} for row in data])
+        return pd.DataFrame(data).infer_objects() if isinstance(data, dict) else data
+    except (ValueError, AttributeError) as error:
+        raise tsloom.InputError(f"The input is no table: {error}.") from None
+
+
+def _has_named_id(data: pd.DataFrame | pd.Series) -> bool:
+    names = [*data.index.names, *getattr(data, "columns", ())]
+    return any(isinstance(name, str) and is_id_name(name) for name in names)
 
 
 def _values(model_input: Any) -> np.ndarray:
@@ -58,8 +113,13 @@ def _values(model_input: Any) -> np.ndarray:
     if isinstance(model_input, pd.DataFrame):
         _check_one_series(model_input)
         # A row a step, and the first numeric column is the target.
-        return model_input.select_dtypes("number").to_numpy(dtype=float).T[None]
-    values = np.asarray(model_input)
+        if (numbers := model_input.select_dtypes("number")).empty:
+            raise tsloom.InputError("The frame has no rows, or no column of numbers.")
+        return numbers.to_numpy(dtype=float).T[None]
+    try:
+        values = np.asarray(model_input)
+    except ValueError:
+        raise tsloom.InputError("The series differ in length. Pad their starts with NaN.") from None
     return np.atleast_2d(values)[:, None] if values.ndim in (1, 2) else values
 
 
@@ -98,8 +158,8 @@ def _check_one_series(frame: pd.DataFrame) -> None:
 
 def _refusal(problem: str) -> ValueError:
     return tsloom.InputError(
-        f"This model takes a frame of one series, and {problem}. Pass each series' rows alone "
-        "and without ids, or all of them as an array of [series, time]."
+        f"A frame with no named id holds one series, but {problem}. Name that column with the "
+        "parameter id_columns, or call it unique_id."
     )
 
 

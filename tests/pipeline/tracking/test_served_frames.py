@@ -1,4 +1,4 @@
-"""The MLflow model takes a frame of one series, and refuses one with ids."""
+"""The MLflow model takes a long frame with named ids, or a frame of one series."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ NUMBERS, WORDS = np.repeat([1, 2], 12), np.repeat(["a", "b"], 12)
 LONG = pd.DataFrame({"unique_id": NUMBERS, "ds": TWICE, "y": Y})
 WINTER = pd.date_range("2027-10-30 12:00", periods=24, freq="h", tz="Europe/Berlin")
 
-WITH_IDS = {
+LONG_FRAMES = {
     "integers": LONG,
     "text": LONG.assign(unique_id=WORDS),
     "categories": LONG.assign(unique_id=pd.Categorical(WORDS)),
@@ -29,6 +29,8 @@ WITH_IDS = {
     "one text id": LONG.assign(unique_id=WORDS)[:12],
     "in the index": LONG.set_index(["unique_id", "ds"]),
     "in a series' index": LONG.set_index(["unique_id", "ds"])["y"],
+}
+WITH_UNNAMED_IDS = {
     "in an index with no name": pd.DataFrame({"y": Y}, index=WORDS),
     "by time": LONG.rename(columns={"unique_id": "store"}).sort_values("ds"),
     "last": {"ds": TWICE, "y": Y, "store": NUMBERS},
@@ -58,9 +60,24 @@ ONE_SERIES = {
 }
 
 
-@pytest.mark.parametrize("case", WITH_IDS)
-def test_a_frame_with_ids_is_refused(case):
-    given = WITH_IDS[case]
+@pytest.mark.parametrize("case", LONG_FRAMES)
+def test_a_long_frame_gets_what_forecast_gives(case):
+    found = Model(MODEL).predict(LONG_FRAMES[case], {"horizon": 2, "quantiles": [0.05]})
+    wanted = tsloom.forecast(LONG_FRAMES[case], 2, quantiles=0.05, model=MODEL)
+    pd.testing.assert_frame_equal(found, wanted)
+
+
+def test_parameters_name_the_ids_and_what_is_known():
+    plan = LONG.rename(columns={"unique_id": "store"}).assign(price=np.cos(range(24)))
+    plan.loc[[11, 23], "y"] = np.nan
+    found = Model(None).predict(plan, {"id_columns": ["store"], "known": ["price"], "time": ""})
+    reading = tsloom.ReadOptions(id_columns="store")
+    pd.testing.assert_frame_equal(found, tsloom.forecast(plan, 1, known="price", reading=reading))
+
+
+@pytest.mark.parametrize("case", WITH_UNNAMED_IDS)
+def test_a_frame_with_ids_that_nothing_names_is_refused(case):
+    given = WITH_UNNAMED_IDS[case]
     with pytest.raises(tsloom.InputError, match=r"one series.*id column"):
         Model(MODEL).predict(pd.DataFrame(given) if isinstance(given, dict) else given)
 
