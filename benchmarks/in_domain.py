@@ -71,8 +71,12 @@ def main() -> None:
     training = ["pack-corpus", "generate", "model", "pretrain"]
     tuned = tsloom_pipeline.run("foundation", tuning, lake=lake, only=training)
     both = tsloom_pipeline.evaluate("bundled", tuned.summary["model"], tasks=tasks, lake=lake)
-    with pl.Config(tbl_rows=-1, fmt_str_lengths=200):
-        print(both.headlines, both.report, sep="\n")
+    paired = both.results.filter(pl.col("dataset").is_null(), versus="bundled")
+    for metric, *figure in paired.select("metric", "value", "low", "high").rows():
+        print(
+            "In-domain {} over the bundled model: {:.4f} ({:.4f} to {:.4f})".format(metric, *figure)
+        )
+    print(both.report)
 
 
 if __name__ == "__main__":
