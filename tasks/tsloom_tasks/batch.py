@@ -16,7 +16,7 @@ from tsloom.applied.levels import Levels
 from tsloom.batch.blocks import Sorter, Survey
 from tsloom.batch.job import Done, Job
 from tsloom.batch.output import Output
-from tsloom.batch.settling import sample_of, settle
+from tsloom.batch.settling import settle
 from tsloom.batch.source import Source
 from tsloom.errors import InputError, TsloomError
 from tsloom.forecasting.interface import Forecaster
@@ -86,9 +86,7 @@ class Batch:
         )
         files = [file for number in sorted(found) for file in found[number][0]]
         survey = Survey.joined([found[number][1] for number in sorted(found)])
-        reading, table = settle(
-            sample_of(files, self.source, survey), survey, self.ids, self.reading
-        )
+        reading, table = settle(files, self.source, survey, self.ids, self.reading, self.columns)
         named_columns(table, self.columns)[1].check_read_by(model)
         if self.columns.holidays and table.series[0].times is None:
             raise InputError("--holidays needs dates, and the input has none. Leave it out.")

@@ -76,6 +76,22 @@ CASES = {
         {},
     ),
     "a column that few ids have": (panel().with_columns(z=pl.when(ID == 7).then("y")), {}),
+    "a date that few ids have": (
+        panel().with_columns(launch=pl.date(2020, 1, 1 + ID), at=pl.time(9)),
+        {},
+    ),
+    "decimal commas": (
+        panel().with_columns(
+            y=pl.when((ID < 12) & (STEP == 1))
+            .then(pl.lit("3,5"))
+            .otherwise(pl.format("1,{}", 100 + STEP))
+        ),
+        {},
+    ),
+    "a symbol before the id": (
+        panel().select(pl.lit("x").alias("symbol"), ID.alias("unique_id"), TIME, "y"),
+        {},
+    ),
     "a plan": (PLANNED, {"target": "y"}),
     "named covariates": (
         PLANNED,
@@ -94,11 +110,12 @@ def settled_on(request, monkeypatch):
     if request.param == "a sample":
         monkeypatch.setattr(settling, "READ_WHOLE", 500)
         monkeypatch.setattr(settling, "_SAMPLE_ROWS", 400)
+        monkeypatch.setattr(source, "_ROWS_PER_READ", 50)
 
 
 def batch(rows, folder, reading=ReadOptions(), **columns):  # noqa: B008
     """The forecasts and the failures."""
-    for number, part in enumerate(rows.iter_slices(350)):
+    for number, part in enumerate(() if rows is None else rows.iter_slices(350)):
         (folder / "in").mkdir(exist_ok=True)
         part.write_parquet(folder / "in" / f"{number:03}.parquet", row_group_size=100)
     given = source.Source.of(str(folder / "in"))
@@ -108,7 +125,7 @@ def batch(rows, folder, reading=ReadOptions(), **columns):  # noqa: B008
     )
     files, surveys = zip(*map(Sorter(ids, BLOCKS, output.work).sort, given.pieces), strict=True)
     files, survey = [file for own in files for file in own], Survey.joined(surveys)
-    settled, table = settling.settle(settling.sample_of(files, given, survey), survey, ids, reading)
+    settled, table = settling.settle(files, given, survey, ids, reading, Columns(**columns))
     asked = Columns(**columns), HORIZON, LEVELS, table.past(table.series[0]).dtype
     job = Job(settled, *asked, files, output.work)
     done = [job.run(block, Fingerprint()) for block in range(BLOCKS)]
@@ -190,3 +207,48 @@ def test_files_that_do_not_fit_together_are_named(tmp_path):
     (tmp_path / "b.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"b\.parquet"):
         source.Source.of(str(tmp_path))
+
+
+def test_a_bad_series_changes_no_other_and_one_with_no_times_is_reported(tmp_path):
+    good = panel().filter((STEP < 30) | (ID == 2), ID != 1, ID != 3)
+    twice = pl.concat([panel().filter(id=1), panel().filter(id=1).with_columns(y=0.5)]).sort(
+        "time"
+    )[:5]
+    timeless = panel().filter(id=3).head(2).with_columns(time=None)
+    reading = ReadOptions(absent="zero")
+    found, failures = batch(pl.concat([good, twice, timeless]), tmp_path, reading)
+    assert_forecasts(found, good, reading=reading)
+    assert sorted(failures["id"]) == [1, 3]
+
+
+def test_row_numbers_are_not_taken_for_ids(settled_on, tmp_path):
+    rows = (
+        panel()
+        .select(id=ROWS, store=pl.format("s{}", ID % 4), time=TIME, y="y", n=ID)
+        .filter(pl.col("n") < 4)
+        .drop("n")
+    )
+    rows = pl.concat(
+        [rows.with_columns(TIME + pl.duration(days=40 * n)) for n in range(5)]
+    ).with_columns(id=ROWS)
+    found, _ = batch(rows, tmp_path, target="y")
+    assert_forecasts(found, rows, target="y")
+
+
+@pytest.mark.parametrize("ids", [["007", "7"], [3]])
+def test_folders_give_ids_as_they_are_written_and_no_targets(ids, tmp_path):
+    rows = panel(ids=ids)
+    for (name, month), part in rows.group_by("id", TIME.dt.month()):
+        (folder := tmp_path / f"in/id={name}/batch={month}").mkdir(parents=True)
+        part.drop("id").write_parquet(folder / "a.parquet")
+    assert_forecasts(batch(None, tmp_path)[0], rows)
+
+
+def test_what_polars_and_pandas_write_is_read(tmp_path):
+    panel().write_parquet(tmp_path / "a/in", partition_by="id")
+    assert_forecasts(batch(None, tmp_path / "a")[0], panel())
+    (tmp_path / "in").mkdir()
+    first, second = (part.to_pandas() for part in panel().iter_slices(500))
+    first.to_parquet(tmp_path / "in/a.parquet")
+    second.sample(frac=1, random_state=0).to_parquet(tmp_path / "in/b.parquet")
+    assert_forecasts(batch(None, tmp_path)[0], panel())

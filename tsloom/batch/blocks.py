@@ -34,9 +34,11 @@ class Survey:
 
     @classmethod
     def of(cls, rows: pl.DataFrame, ids: Sequence[str]) -> "Survey":
-        texts = (one for one in rows.drop(ids) if one.dtype in (pl.String, pl.Boolean))
-        cells = {one.name: as_text(one) for one in texts}
-        labels = {name: label_counts(one) for name, one in cells.items() if one is not None}
+        labels = {}
+        for column in rows.drop(ids):
+            if not column.dtype.is_numeric() and as_text(column.head(1)) is not None:
+                counts = label_counts(column).head(_MOST_LABELS)
+                labels[column.name] = counts.with_columns(as_text(counts["label"]))
         return cls.joined([cls(labels, rows)])
 
     @classmethod

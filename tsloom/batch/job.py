@@ -78,6 +78,13 @@ class Job:
             for half in halves:
                 yield from self._forecasts(half, model, warnings, failures)
             return
+        given, read = (
+            rows.select(id_of(self.reading.ids)).unique(),
+            table.ids(table.series).unique(),
+        )
+        if len(read) < len(given):
+            lost = given.filter(~pl.col("id").cast(pl.String).is_in(read.cast(pl.String).implode()))
+            failures.append(_failures(lost, None, "None of its rows has a time."))
         wanted, _ = named_columns(table, self.columns)
         is_finite = np.isfinite(found.forecast.quantiles).all(axis=(1, 2))
         is_finite &= np.isfinite(found.forecast.mean).all(axis=1)

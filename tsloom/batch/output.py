@@ -9,13 +9,14 @@ from functools import partial
 import polars as pl
 
 from tsloom.batch.job import write_parquet
+from tsloom.batch.source import FAILURES
 from tsloom.errors import InputError
 from tsloom.lake.storage import Location
 
 SUCCESS = "_SUCCESS"
 _UNFINISHED = "UNFINISHED.parquet"  # is no Parquet file, on purpose
 _OURS = re.compile(rf"forecast-\d+-\d+\.parquet|{SUCCESS}|{_UNFINISHED}|\..*")
-_FAILURES = ["id", "column", "reason"]
+_COLUMNS = ["id", "column", "reason"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Output:
             raise InputError(f"The output cannot be the top of {path or '/'}. Name a folder in it.")
         above = Location.of((parent or "/") + mark + options)
         scratch = above / f".{name}.work"
-        beside = above / f"{name}.failures.parquet", above / f".{name}.lock"
+        beside = above / (name + FAILURES), above / f".{name}.lock"
         output = cls(above / name, *beside, scratch, scratch / uuid.uuid4().hex)
         output._check(inputs)
         return output
@@ -45,7 +46,7 @@ class Output:
     def _check(self, inputs: Sequence[Location]) -> None:
         folder = self.folder
         for file in inputs:
-            if file.name_in(folder) or file.path == self.failures.path:
+            if file.name_in(folder):
                 raise InputError(f"{file} is among the inputs. Put the output outside of them.")
         if folder.is_file():
             raise InputError(f"{folder} is a file. Name a folder for the output.")
@@ -79,6 +80,6 @@ class Output:
 
 def _holds_failures(file: Location) -> bool:
     try:
-        return list(pl.read_parquet_schema(file.read_bytes())) == _FAILURES
+        return list(pl.read_parquet_schema(file.read_bytes())) == _COLUMNS
     except (OSError, pl.exceptions.PolarsError):
         return False

@@ -15,6 +15,7 @@ from tsloom.lake.patterns import matching_files
 from tsloom.lake.storage import Location
 
 LINE = "__line__"  # the column of each row's number, from 1, over the files in their order
+FAILURES = ".failures.parquet"  # ends the name of a batch's table of them, which is no input
 ROWS_PER_PIECE = 2**21
 _ROWS_PER_READ = 2**16
 
@@ -42,12 +43,14 @@ class Source:
     files: list[Location]
     pieces: list[Piece]
     rows: int
+    of_folders: list[str]  # columns, such as the year of year=2027/
 
     @classmethod
     def of(cls, place: str) -> "Source":
         """From the files' listings and footers alone."""
         shown = place.partition("?")[0]
-        if not (files := list(matching_files(place, (".parquet", ".pq")))):
+        found = matching_files(place, (".parquet", ".pq"))
+        if not (files := [file for file in found if not file.path.endswith(FAILURES)]):
             raise InputError(f"There is no Parquet file at {shown}. Check the path.")
         with _readable(shown):
             source = files[0].retrying(partial(cls._of_files, files))
@@ -57,7 +60,7 @@ class Source:
 
     @classmethod
     def _of_files(cls, files: list[Location]) -> "Source":
-        data, pieces, rows = as_one_dataset(files), list[Piece](), 0
+        data, pieces, rows = as_one_dataset(files, Location(files[0].root).path), list[Piece](), 0
         if b'"period[' in (data.schema.metadata or {}).get(b"pandas", b""):
             raise InputError("The input has pandas' periods. Store them with .dt.to_timestamp().")
         for file in data.get_fragments():
@@ -66,7 +69,8 @@ class Source:
                     pieces.append(Piece([], rows, data.schema, files[0]))
                 pieces[-1].groups.append(group)
                 rows += group.row_groups[0].num_rows
-        return cls(files, pieces, rows)
+        stored = next(data.get_fragments()).physical_schema.names
+        return cls(files, pieces, rows, [one for one in data.schema.names if one not in stored])
 
     def some_rows(self, most: int) -> pl.DataFrame:
         """All of them if they are no more, and else the first ones of pieces far apart."""
@@ -87,7 +91,7 @@ def _readable(name: str, is_final: bool = True) -> Iterator[None]:
         yield
     except StoreError:
         raise
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         if isinstance(error, OSError) and not is_final:
             raise
         raise InputError(f"Cannot read {name} as Parquet: {str(error).splitlines()[0]}") from None

@@ -8,6 +8,7 @@ from tsloom.lake.records import Record
 from tsloom.lake.storage import Location
 
 PROGRESS = "progress.json"
+TIME = "time"  # of a row, in seconds since 1970
 
 
 @dataclass

@@ -1,12 +1,15 @@
 """How much of its CPU, memory and GPU each worker uses."""
 
+import time
 from contextlib import suppress
 
 import psutil
 import torch
 import torch.distributed as dist
 
-SYSTEM = "system/"  # MLflow shows such metrics on a tab of their own
+from tsloom.training.progress import TIME
+
+_SYSTEM = "system/"  # MLflow shows such metrics on a tab of their own, against the time
 _NAMES = ("cpu_percent", "memory_megabytes", "gpu_percent", "gpu_memory_megabytes")
 
 
@@ -23,8 +26,8 @@ class Usage:
         every = [own := torch.tensor(figures, device=self._device)]
         if dist.is_initialized():
             dist.all_gather(every := [own.clone() for _ in range(dist.get_world_size())], own)
-        return {
-            f"{SYSTEM}worker_{rank}_{name}": round(value, 1)
+        return {TIME: time.time()} | {
+            f"{_SYSTEM}worker_{rank}_{name}": round(value, 1)
             for rank, row in enumerate(torch.stack(every).tolist())
             for name, value in zip(_NAMES, row, strict=False)
             if value >= 0

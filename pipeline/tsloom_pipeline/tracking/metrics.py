@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import digest
 from tsloom.suites import view_of
-from tsloom.training.progress import Progress
+from tsloom.training.progress import TIME, Progress
 
 if TYPE_CHECKING:
     import polars as pl
@@ -25,7 +25,9 @@ def safe_key(*parts: str) -> str:
 
 def training_points(progress: Progress) -> Iterator[Point]:
     for row in progress.history:
-        figures = ((safe_key(*key.split("/", 1)), row[key]) for key in row if key != "step")
+        figures = (
+            (safe_key(*key.split("/", 1)), row[key]) for key in row if key not in ("step", TIME)
+        )
         yield from ((key, int(row["step"]), value) for key, value in figures)
 
 
@@ -33,7 +35,6 @@ def output_points(output: Published) -> Iterator[Point]:
     details = output.manifest.details
     yield from ((key, 0, value) for key, value in details.get("metrics", {}).items())
     yield from headline_points(output)
-    yield from training_points(Progress.read(output.folder))
     if output.manifest.kind == "evaluate":
         from tsloom.scoring.results import RESULTS, read_results
 

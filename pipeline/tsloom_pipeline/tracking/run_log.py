@@ -60,7 +60,14 @@ class RunLog:
     def artifacts(self, run_id: str) -> str:
         return self.moved(run_id) or str(self.client.get_run(run_id).info.artifact_uri)
 
-    def points(self, run_id: str, points: Iterable[Point], model_id: str | None = None) -> None:
+    def points(
+        self,
+        run_id: str,
+        points: Iterable[Point],
+        model_id: str | None = None,
+        times: Mapping[int, float] = {},
+    ) -> None:
+        """`times` are in seconds, by step. Other points are of now."""
         from mlflow.entities import Metric
 
         # Popped, so that a failure below makes the next call ask MLflow what it really has.
@@ -68,9 +75,9 @@ class RunLog:
         if last is None:
             logged = self.client.get_run(run_id).data.to_proto().metrics
             last = {metric.key: metric.step for metric in logged}
-        now = int(time.time() * 1000)
+        now = time.time()
         fresh = [
-            Metric(key, value, now, step, model_id)
+            Metric(key, value, int(1000 * times.get(step, now)), step, model_id)
             for key, step, value in points
             if step > last.get(key, -1)
         ]

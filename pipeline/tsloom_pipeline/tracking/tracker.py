@@ -14,7 +14,7 @@ from tsloom.errors import InputError
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import MANIFEST
 from tsloom.settings import leaves
-from tsloom.training.progress import Progress
+from tsloom.training.progress import TIME, Progress
 from tsloom_pipeline.console import warn
 from tsloom_pipeline.engine.code_version import code_version
 from tsloom_pipeline.engine.made_model import MadeModel
@@ -57,7 +57,10 @@ class Tracker:
         self._try(lambda: self._complete.discard(self._child(stage, settings)))
 
     def advanced(self, stage: StageRecord, settings: Settings, training: Progress) -> None:
-        self._try(lambda: self._log.points(self._child(stage, settings), training_points(training)))
+        self._try(lambda: self._log_training(self._child(stage, settings), training))
+
+    def _log_training(self, run_id: str, training: Progress) -> None:
+        self._log.points(run_id, training_points(training), times=dict(training.curve(TIME)))
 
     def finished(self, stage: StageRecord, output: Published) -> None:
         self._owed[stage.name], self._outputs[stage.name] = (stage, output), output
@@ -142,6 +145,7 @@ class Tracker:
             return
         manifest = output.manifest
         run_id = self._child(stage, manifest.settings)
+        self._log_training(run_id, Progress.read(output.folder))
         self._log.points(run_id, output_points(output))
         self._log.points(self._run_id, parent_points(output))
         self._log.text(run_id, tags=output_tags(output))

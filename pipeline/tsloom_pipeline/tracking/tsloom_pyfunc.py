@@ -11,13 +11,13 @@ import pandas as pd
 import polars as pl
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
-from pandas.api.types import is_float_dtype, is_numeric_dtype
+from pandas.api.types import is_float_dtype, is_hashable, is_numeric_dtype
 
 import tsloom
 from tsloom.applied.inputs import check_horizon
 from tsloom.applied.levels import Levels, levels_of
 from tsloom.forecasting.spelling import keys, spelled_as
-from tsloom.forecasting.tables.layout.ids import is_id_name
+from tsloom.forecasting.tables.layout.ids import named_as_ids
 from tsloom.quantiles import quantile_name
 
 _ID_NAME = re.compile(r"(?i:(.*[\W_])?id|series|ticker|symbol|sku)|.*[a-z](Id|ID)")
@@ -55,7 +55,10 @@ class Model:
         is_frame = isinstance(data, pd.DataFrame | pd.Series)
         if given and not is_frame:
             raise tsloom.InputError(f"The parameter {min(given)} needs a frame, and not an array.")
-        if given or (is_frame and _has_named_id(data)):
+        ids = _named_ids(pd.DataFrame(data)) if is_frame else {}
+        if given or ids:
+            if rare := [name for name, one in ids.items() if _seldom_recurs(one)]:
+                given.setdefault("id_columns", rare)  # which the reader would not take for ids
             options = {field.name for field in fields(tsloom.ReadOptions)} & given.keys()
             with spelled_as(keys("params.{}")):
                 reading = tsloom.ReadOptions(**{name: given.pop(name) for name in options})
@@ -101,9 +104,23 @@ def _as_frame(data: Any) -> Any:
         raise tsloom.InputError(f"The input is no table: {error}.") from None
 
 
-def _has_named_id(data: pd.DataFrame | pd.Series) -> bool:
-    names = [*data.index.names, *getattr(data, "columns", ())]
-    return any(isinstance(name, str) and is_id_name(name) for name in names)
+def _named_ids(frame: pd.DataFrame) -> dict[str, pd.Series]:
+    """A frame's only column is its values, whatever it is called, and so are fractions."""
+    levels = {
+        name: frame.index.get_level_values(name).to_series() for name in frame.index.names if name
+    }
+    columns = {str(name): one for name, one in (levels | dict(frame.items())).items()}
+    for name, one in columns.items():
+        if one.dtype == object and not all(map(is_hashable, one)):
+            raise tsloom.InputError(f"Column {name!r} holds lists. Give a row for each step.")
+    numeric = list(frame.select_dtypes("number"))
+    named = (name for name in named_as_ids(columns) if numeric != [name])
+    return {name: columns[name] for name in named if _is_discrete(columns[name])}
+
+
+def _seldom_recurs(ids: pd.Series) -> bool:
+    counts_rows = len(ids) > 1 and list(ids) in (list(range(n, n + len(ids))) for n in (0, 1))
+    return 2 * ids.nunique() > len(ids) and not counts_rows
 
 
 def _values(model_input: Any) -> np.ndarray:

@@ -101,3 +101,12 @@ def test_a_model_that_was_trained_with_dates_gets_the_frames():
     for given in (Y, pd.DataFrame({"y": Y})):
         with pytest.raises(tsloom.InputError, match="trained with dates"):
             model.predict(given)
+
+
+def test_an_id_that_seldom_recurs_is_an_id_and_a_lone_column_is_none():
+    model = Model(MODEL)
+    found = model.predict(pd.DataFrame({"id": list("aabc"), "ds": DAYS[:4], "y": Y[:4]}))
+    assert list(found["id"]) == list("abc")
+    pd.testing.assert_frame_equal(model.predict(pd.DataFrame({"series": Y})), model.predict(Y))
+    with pytest.raises(tsloom.InputError, match="'y' holds lists"):
+        model.predict(pd.DataFrame({"y": [[1, 2], [3, 4]]}))

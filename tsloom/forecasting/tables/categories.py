@@ -68,5 +68,6 @@ def read_category(cells: pl.Series, decisions: Decisions) -> tuple[Category, np.
             name, tuple(written.filter(folded.is_first_distinct()).str.strip_prefix(MARK))
         )
         places = {label: code for code, label in enumerate(folded.unique(maintain_order=True))}
-    codes = np.array([places.get(label, np.nan) for label in folded], np.float32)
-    return category, codes[cells.cast(pl.Enum(written)).to_physical().to_numpy()]
+    codes = np.array([places.get(label, np.nan) for label in folded] + [np.nan], np.float32)
+    rows = cells.cast(pl.Enum(written), strict=False).to_physical().fill_null(len(written))
+    return category, codes[rows.to_numpy()]

@@ -21,6 +21,10 @@ class Decisions:
             self.made[key] = decide()
         return self.made[key]
 
+    def earlier(self, question: Hashable) -> Any:
+        """None if it is still open."""
+        return self.made.get((*self.scope, question))
+
     def of(self, part: Hashable) -> "Decisions":
         """For questions that are asked of several parts of one table."""
         return Decisions(self.made, (*self.scope, part))

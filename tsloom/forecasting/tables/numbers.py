@@ -1,6 +1,7 @@
 """From text to numbers: missing values, decimal marks, thousands and signs."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -46,7 +47,9 @@ def blank_missing_words(grid: CellGrid) -> CellGrid:
 def read_numbers(grid: CellGrid, names: list[str]) -> dict[str, np.ndarray]:
     """The named columns that are mostly numbers. Warns about odd cells."""
     sample = pl.concat(grid.cells.select(names).head(200).get_columns())
-    file_mark = grid.options.decimal or _decimal_mark(_bare(sample))
+    file_mark = grid.options.decimal or grid.decisions.once(
+        "mark", lambda: _decimal_mark(_bare(sample))
+    )
     codes = pl.Series(grid.options.missing, dtype=pl.String).str.replace(",", ".")
     missing = codes.str.strip_chars().cast(pl.Float64, strict=False).drop_nulls().to_numpy()
     columns = {}
@@ -56,6 +59,7 @@ def read_numbers(grid: CellGrid, names: list[str]) -> dict[str, np.ndarray]:
         if not values.count() and not cells.str.contains(r"\d").any() and (cells != "").any():
             continue
         plain = not values.null_count() or is_missing(cells.filter(values.is_null())).all()
+        plain = grid.decisions.of(name).once("is plain", partial(bool, plain)) and plain
         if name not in grid.exact and (not plain or grid.separator == ";" or file_mark == ","):
             values = _parse(grid, cells, file_mark)
         good = values.is_finite().fill_null(False)
@@ -95,8 +99,9 @@ def _decimal_mark(bare: pl.Series) -> str | None:
 
 def _parse(grid: CellGrid, cells: pl.Series, file_mark: str | None) -> pl.Series:
     bare = _bare(cells)
-    mark = grid.options.decimal or _decimal_mark(bare) or file_mark
-    mark = mark or _guess_mark(grid, cells, bare)
+    mark = grid.options.decimal or grid.decisions.of(cells.name).once(
+        "mark", lambda: _decimal_mark(bare) or file_mark or _guess_mark(grid, cells, bare)
+    )
     digits = bare.str.replace_all("[, ']" if mark == "." else "[. ']", "").str.replace(",", ".")
     return digits.cast(pl.Float64, strict=False).set(~bare.str.contains(PATTERNS[mark]), None)
 

@@ -1,5 +1,6 @@
 """A task's Parquet or Arrow data, some ids at a time. A row is a step, and nothing is cleaned."""
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -141,7 +142,10 @@ def _opened(files: Sequence[Location], task: Task) -> ds.Dataset:
     if files[0].path.lower().endswith(".arrow"):
         return ds.dataset(list(map(_arrow_table, files)))
     named = task.generate_univariate_targets_from or task.target or ("target",)
-    return as_one_dataset(files, (task.timestamp_column or "timestamp", *named, *task.covariates))
+    base = os.path.commonpath([os.path.dirname(file.path) for file in files])  # noqa: PTH120
+    return as_one_dataset(
+        files, base, (task.timestamp_column or "timestamp", *named, *task.covariates)
+    )
 
 
 def _arrow_table(file: Location) -> pa.Table:

@@ -133,7 +133,7 @@ def without_unfinished_ends(rows: Rows, is_log: bool) -> Rows:
     unfinished = (is_last & (sizes < fewest))[periods]
     if is_log:
         unfinished = rows.keys >= rows.decisions.once(
-            "unfinished", lambda: rows.keys[unfinished].min(initial=rows.keys.max() + 1)
+            "unfinished", lambda: rows.keys[unfinished].min(initial=np.iinfo(np.int64).max)
         )
     if not unfinished.any():
         return rows

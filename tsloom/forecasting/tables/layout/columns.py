@@ -66,8 +66,7 @@ def find_roles(sheet: CellGrid) -> tuple[CellGrid, Timeline | None, Roles]:
     if header and (long := unpivot(grid)):
         grid, header = long, long.cells.columns
     given = given_ids(grid)
-    timeline = find_timeline(grid, header is not None, given or [])
-    _check_same_time(grid, timeline)
+    timeline = _timeline(grid, header is not None, given or [])
     used = [name for name in row_number_columns(grid, header) if name not in (given or [])]
     if timeline:
         timed = timeline.keys.is_not_null()
@@ -77,12 +76,16 @@ def find_roles(sheet: CellGrid) -> tuple[CellGrid, Timeline | None, Roles]:
     return grid, timeline, grid.decisions.once("roles", lambda: _roles(grid, timeline, used, given))
 
 
-def _check_same_time(grid: CellGrid, timeline: Timeline | None) -> None:
-    found = timeline and (timeline.columns, timeline.is_dated)
+def _timeline(grid: CellGrid, has_header: bool, ids: list[str]) -> Timeline | None:
+    if settled := grid.decisions.earlier("time"):
+        grid, ids = replace(grid, cells=grid.cells.select(settled[0])), []
+    timeline = find_timeline(grid, has_header, ids) if grid.cells.width else None
+    found = (timeline.columns, timeline.is_dated) if timeline else ([], False)
     if grid.decisions.once("time", lambda: found) != found:
         raise InputError(
             f"these rows' times are not like the others'. Name their column with {option('time')}."
         )
+    return timeline
 
 
 def _roles(

@@ -1,6 +1,7 @@
 """Finds the columns that say which series a row belongs to, and those that only number rows."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -84,8 +85,11 @@ def _has_few_values(cells: pl.Series) -> bool:
     return cells.n_unique() * 2 <= len(cells)
 
 
-def is_id_name(name: str) -> bool:
-    return re.sub("[ -]", "_", name.strip().lower()) in ID_NAMES | LIKELY_ID_NAMES
+def named_as_ids(names: Iterable[str]) -> list[str]:
+    """By their names alone."""
+    plain = {name: re.sub("[ -]", "_", name.strip().lower()) for name in names}
+    certain = [name for name in plain if plain[name] in ID_NAMES]
+    return certain or [name for name in plain if plain[name] in LIKELY_ID_NAMES][:1]
 
 
 def _named_ids(grid: CellGrid, names: list[str]) -> list[str]:
