@@ -11,7 +11,7 @@ from tsloom.series.trained_rows import NO_ROWS, TrainedRows
 from tsloom.suites.files.scored import rows_of
 from tsloom.suites.tasks.validation import TaskJudge, TaskValidation
 from tsloom.training.checkpoint_records import last_checkpoint
-from tsloom.training.config import MODEL_FOLDER, Execution, Recipe
+from tsloom.training.config import LAST_FOLDER, MODEL_FOLDER, Execution, Recipe
 from tsloom.training.cost import Cost, training_cost
 from tsloom.training.progress import PROGRESS
 from tsloom_tasks.cluster.fan_out import fan_out
@@ -23,6 +23,7 @@ from tsloom_tasks.real_rows import real_rows
 from tsloom_tasks.stage import Attempt, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
+_LAST_FILES = tuple(name.replace(MODEL_FOLDER, LAST_FOLDER, 1) for name in MODEL_FILES)
 
 
 def model_folder(training: Published) -> Location:
@@ -159,7 +160,8 @@ def _train(
     nodes = _count_nodes()
     if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:
         return None
-    files = [FileRecord.of(name, (folder / name).read_bytes()) for name in (*MODEL_FILES, PROGRESS)]
+    names = (*MODEL_FILES, *_LAST_FILES * bool(spec.train.kept_by), PROGRESS)
+    files = [FileRecord.of(name, (folder / name).read_bytes()) for name in names]
     details = {
         "resumed_from_step": trained.resumed_from_step,
         "workers": execution.workers,

@@ -6,6 +6,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from support import DIRECT, make_dataset
+from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.models.folders import load_model
 from tsloom.series.priors import PRIORS
@@ -79,3 +80,28 @@ def test_dropout_batch_norm_and_the_best_epoch_resume_bit_for_bit(parts, tmp_pat
     assert cut.progress.since_best("validation_loss") > 0
     assert cut.progress.curve("validation_loss") == whole.progress.curve("validation_loss")
     assert len({(one.model / "model.safetensors").read_bytes() for one in (whole, cut)}) == 1
+
+
+def test_an_epoch_takes_the_spaced_windows_of_series_with_any_variates(tmp_path):
+    data = make_dataset(tmp_path, 64, prior=PRIORS["strong"], length=53)
+    recipe = replace(RECIPE, windows=3, batch_size=4)
+    batches = EveryWindow(data, recipe, 0, 1)
+    every = {
+        series[:, start : start + 33].tobytes()
+        for group in data.groups(0, 64)
+        for series in group
+        for start in (0, 10, 20)
+    }
+    taken = {one.tobytes() for k in range(batches.per_pass) for one in batches[k].values}
+    assert batches.per_pass == 48
+    assert taken <= every
+    assert len(taken) >= len(every) - 2 * recipe.batch_size
+
+
+def test_the_last_weights_are_kept_beside_the_best(parts, tmp_path):
+    trained = train(tmp_path, *parts, MODEL, RECIPE)
+    held_out = torch.tensor(windows(parts[1]))
+    error = load_model(Location.of(tmp_path / "last")).network(held_out[..., :32]).mean
+    last = trained.progress.curve("validation_loss")[-1][1]
+    assert trained.progress.since_best("validation_loss") > 0
+    assert (error - held_out[..., 32:]).square().mean().item() == pytest.approx(last, rel=1e-5)

@@ -47,6 +47,7 @@ RECIPE: dict[str, Any] = {
     "loss": {},
     "gaps": 0.0,
     "epochs": 0,
+    "windows": 0,
     "patience": 0,
     "select_by": "mse",
     "keep": "last",

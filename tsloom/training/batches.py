@@ -6,6 +6,7 @@ the same number of variates, so nothing is padded and every worker has the same 
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -81,20 +82,10 @@ class Batches:
             start, stop = (len(self.data) * edge // self.buffers for edge in (buffer, buffer + 1))
             self._groups = self.data.groups(start, stop)
 
-        # Line the groups up, each shuffled, and start batches at even spacing along the line:
-        # a group gets batches in proportion to its size, and nearly every series is used once.
         rng = generator(self.seed, "rounds", round_number)
-        orders = [rng.permutation(len(group)) for group in self._groups]
-        ends = np.cumsum([len(order) for order in orders])
-        count = self._batches_per_round
-        positions = (rng.permutation(count) * ends[-1] + rng.integers(ends[-1])) // count
-        run = np.arange(self.recipe.batch_size)
-        self._picks = [
-            (self._groups[which], orders[which].take(position + run, mode="wrap"))
-            for position, which in zip(
-                positions, ends.searchsorted(positions, "right"), strict=True
-            )
-        ]
+        sizes = list(map(len, self._groups))
+        picks = _picks(rng, sizes, self._batches_per_round, self.recipe.batch_size)
+        self._picks = [(self._groups[which], rows) for which, rows in picks]
         self._buffer, self._round = buffer, round_number
 
 
@@ -104,22 +95,45 @@ class EveryWindow:
     def __init__(self, data: Dataset, recipe: Recipe, seed: int, horizon: int) -> None:
         self.recipe, self.seed, self.horizon = recipe, seed, horizon
         window = _window(data, recipe, horizon)
-        series, *others = data.groups(0, len(data))
-        if others:
-            raise InputError("With epochs, all series must have the same number of variates.")
-        self._windows = sliding_window_view(series, window, axis=-1).swapaxes(1, 2)
+        self._groups = [  # each [series, start, variate, time]
+            sliding_window_view(group, window, axis=-1).swapaxes(1, 2)
+            for group in data.groups(0, len(data))
+        ]
+        each = recipe.windows_in(data.length, horizon)
+        self._starts = np.linspace(0, data.length - window, each).round().astype(int)
         self.per_pass = recipe.epoch_steps(len(data), data.length, horizon)
-        self._epoch, self._order = -1, np.empty(0, int)
+        self._epoch, self._picks = -1, list[tuple[int, np.ndarray]]()
 
     def __getitem__(self, step: int) -> Batch:
         epoch, place = divmod(step, self.per_pass)
-        series, starts = self._windows.shape[:2]
         if epoch != self._epoch:
-            self._order = generator(self.seed, "epochs", epoch).permutation(series * starts)
-            self._epoch = epoch
-        size = self.recipe.batch_size
-        picks = self._order.take(place * size + np.arange(size), mode="wrap")
-        return Batch(self._windows[np.divmod(picks, starts)], self.horizon)
+            self._epoch, self._picks = epoch, self._plan(generator(self.seed, "epochs", epoch))
+        which, picks = self._picks[place]
+        series, start = np.divmod(picks, len(self._starts))
+        return Batch(self._groups[which][series, self._starts[start]], self.horizon)
+
+    def _plan(self, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
+        sizes = [len(group) * len(self._starts) for group in self._groups]
+        shape = self.per_pass, self.recipe.batch_size
+        if len(sizes) > 1:
+            return _picks(rng, sizes, *shape)
+        return [(0, rows) for rows in np.resize(rng.permutation(sizes[0]), shape)]
+
+
+def _picks(
+    rng: np.random.Generator, sizes: Sequence[int], batches: int, batch_size: int
+) -> list[tuple[int, np.ndarray]]:
+    """Each batch's group, and its rows there.
+
+    The groups are lined up, each shuffled, and batches start at even spacing along the line. So a
+    group gets batches in proportion to its size, and nearly every row is used once.
+    """
+    orders, ends = [rng.permutation(size) for size in sizes], np.cumsum(sizes)
+    positions = (rng.permutation(batches) * ends[-1] + rng.integers(ends[-1])) // batches
+    return [
+        (which, orders[which].take(position + np.arange(batch_size), mode="wrap"))
+        for position, which in zip(positions, ends.searchsorted(positions, "right"), strict=True)
+    ]
 
 
 def _window(data: Dataset, recipe: Recipe, horizon: int) -> int:

@@ -25,8 +25,8 @@ class CheckpointRecord(Record):
     def read(cls, folder: Location) -> "CheckpointRecord":
         return cls.load(folder / RECORD)
 
-    def _encoded(self) -> dict[str, Any]:
-        content = super()._encoded()
+    def encoded(self) -> dict[str, Any]:
+        content = super().encoded()
         return content | {"digest": digest(content)}
 
     @classmethod

@@ -10,6 +10,7 @@ from tsloom.settings.entries import Entries
 from tsloom.training.losses import weighted_losses
 
 MODEL_FOLDER = "model"  # inside a training's folder
+LAST_FOLDER = "last"  # beside that, where validation chose the model's own
 VALIDATION_LOSS, TASKS_LOSS = "validation_loss", "tasks_loss"  # metrics of its progress
 LOOK = "look/"  # comes before those of a validation that only a search asked for
 
@@ -57,6 +58,12 @@ class Recipe:
         "Passes over every window, held in memory, each followed by a validation. The best "
         "epoch's weights are kept, and `steps` is only a limit.",
     )
+    windows: int = setting(
+        0,
+        between(0),
+        "With `epochs`, the windows that a series gives, evenly spaced, and then validation "
+        "takes one from each. With 0, all count.",
+    )
     keep: Literal["last", "validation", "tasks"] = setting(
         "last",
         about="The last weights, or those that the validation series or the tasks liked best.",
@@ -84,8 +91,11 @@ class Recipe:
         return replace(self, loss={name: {"weight": w, **as_tree(one)} for name, (w, one) in found})
 
     def epoch_steps(self, series: int, length: int, horizon: int) -> int:
-        windows = series * max(1, length - self.context - horizon + 1)
-        return -(-windows // self.batch_size)
+        return -(-series * self.windows_in(length, horizon) // self.batch_size)
+
+    def windows_in(self, length: int, horizon: int) -> int:
+        every = max(1, length - self.context - horizon + 1)
+        return min(every, self.windows or every)
 
     def within_epochs(self, epoch_steps: int) -> "Recipe":
         """With `steps` cut to the steps that it can take."""
@@ -101,6 +111,8 @@ class Recipe:
             raise InputError(
                 f"{section}.patience needs {section}.keep or {section}.epochs. Set one."
             )
+        if self.windows and not self.epochs:
+            raise InputError(f"{section}.windows are those of an epoch. Set {section}.epochs.")
         if self.epochs and self.gaps:
             raise InputError(f"{section}.gaps does not go with {section}.epochs. Set one to 0.")
 

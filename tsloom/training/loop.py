@@ -5,7 +5,7 @@ import os
 import statistics
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import safetensors.torch
 import torch
@@ -26,6 +26,7 @@ from tsloom.training.batches import Batches, EveryWindow
 from tsloom.training.checkpoint_records import CHECKPOINTS
 from tsloom.training.checkpoints import Checkpoints
 from tsloom.training.config import (
+    LAST_FOLDER,
     LOOK,
     MODEL_FOLDER,
     TASKS_LOSS,
@@ -110,7 +111,8 @@ class _Training:
     ) -> None:
         network, config = model.network, model.network.config
         self.batches = _batches(data, config, recipe, seed)
-        self.held_out = _batches(validation, config, recipe, 0)
+        one_each = replace(recipe, windows=min(recipe.windows, 1))
+        self.held_out = _batches(validation, config, one_each, 0)
         self.epoch_steps = recipe.epoch_steps(len(data), data.length, config.horizon)
         self.recipe = recipe = recipe.within_epochs(self.epoch_steps)
         self.until = min(until or recipe.steps, recipe.steps)
@@ -138,6 +140,8 @@ class _Training:
             if progress.step > resumed_from:
                 self.checkpoints.save(progress)
             progress.write(self.folder)  # an earlier attempt's may be damaged
+            if self.recipe.kept_by:
+                save_model(self.folder / LAST_FOLDER, self.model)
             if self.checkpoints.best:
                 network.load_state_dict(safetensors.torch.load(self.checkpoints.best))
             save_model(self.folder / MODEL_FOLDER, self.model)

@@ -13,7 +13,6 @@ from tsloom.suites.run import RunConfig
 from tsloom.suites.tasks import TasksKeys
 from tsloom.suites.tasks.validation import TaskValidation
 from tsloom.training.config import Execution, Recipe, TrainConfig
-from tsloom.training.cost import variate_shares
 from tsloom.training.losses import LOSSES
 from tsloom_pipeline.config.schema import LAST_STAGE, Config
 from tsloom_pipeline.studies.corpora import with_corpora
@@ -84,18 +83,14 @@ def _on_table(config: Config) -> Pretrain:
     return replace(stage, spec=replace(stage.spec, seed=config.seed))  # all seeds share the rows
 
 
-def _check_together(model: Architecture, train: TrainConfig, section: str, data: DataSpec) -> None:
+def _check_together(model: Architecture, train: TrainConfig, section: str) -> None:
     """What the loop would refuse, before any series is made."""
     if train.start and section != "train":
         raise InputError(f"{section}.start: only the main training takes a start. Set it to null.")
     if train.recompute:
         model.check_recompute(section)
-    is_fit = len(dict(variate_shares(data.prior))) == 1
-    if train.epochs and not (model.causal and is_fit):
-        raise InputError(
-            f"{section}.epochs needs the causal objective, and series that all have the same "
-            "number of variates. Set it to 0."
-        )
+    if train.epochs and not model.causal:
+        raise InputError(f"{section}.epochs needs the causal objective. Set it to 0.")
 
 
 def training(
@@ -111,7 +106,7 @@ def training(
     model = model.fitted(
         section.replace("train", "model"), train.context, series.prior.max_variates
     )
-    _check_together(model, train, section, series)
+    _check_together(model, train, section)
     recipe = part_of(train, Recipe).settled()
     recipe = recipe.within_epochs(recipe.epoch_steps(series.series, series.length, model.horizon))
     inputs = {"data": data, "validation": validation}
