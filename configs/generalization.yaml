@@ -1,7 +1,7 @@
 # Excess risk against the number of pretraining series, which Theorem 4.4 bounds by 1 / sqrt(nT).
 data:
   prior: dobrushin  # d and q in 1-2
-  validation_series: 256
+  validation_series: 512
 
 model:
   width: 32
@@ -10,24 +10,25 @@ model:
   history: 2
   rotary_base: 30
 
+# The steps grow with n up to their limit, and validation chooses among the epochs' weights.
 train:
-  steps: 1500
+  epochs: 16
+  steps: 24000
   batch_size: 16
   context: 32
   learning_rate: 8e-3
-  checkpoint_every: 500
-  validate_every: 500
+  checkpoint_every: 2000
   log_every: 100
 
 evaluate:
   experiments: [generalization]
 
 generalization:
-  test_series: 2000
+  test_series: 4000
 
 # A smaller set is the start of a larger one. All are scored on one test set.
 sweep:
-  data.series: [64, 256, 512, 1024, 2048, 4096, 16384, 65536]
+  data.series: [16, 64, 256, 1024, 4096, 16384, 65536]
   seed: [0, 1, 2]
 
 claims:
@@ -37,3 +38,9 @@ claims:
     experiment: generalization
     metric: slope
     at_most: -0.5
+  near_bayes:
+    text: With the most series, the network comes near the best forecast that it could make
+    source: Control
+    experiment: generalization
+    metric: skill
+    at_least: 0.85

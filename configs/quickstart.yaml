@@ -19,10 +19,11 @@ train:
 
 generalization:
   sizes: [16, 64, 256, 1024, 16384]
+  test_series: 1200
   model:
     history: 2
     rotary_base: 30
-  train:
-    steps: 600
+  train:  # as in the preset `generalization`, with fewer steps
+    epochs: 12
+    steps: 1100
     learning_rate: 8e-3
-    validate_every: 100

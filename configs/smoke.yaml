@@ -30,5 +30,6 @@ generalization:
     width: 16
     layers: 1
   train:
+    epochs: 0
     steps: 30
     context: 16

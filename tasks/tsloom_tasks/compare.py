@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tsloom.errors import MissingCellError
 from tsloom.lake.manifest import FileRecord
+from tsloom.scoring.names import variant_of
 from tsloom.suites import SUITES, view_of
 from tsloom_tasks.evaluate import CHART
 from tsloom_tasks.stage import Attempt, Failure, Output, Stage, UnfitInputError
@@ -139,7 +140,9 @@ class Compare(Stage[CompareSpec]):
 
         return [
             table.with_columns(
-                pl.col("model").replace(dict.fromkeys(networks_of(table), arm.model)),
+                pl.col("model").replace(
+                    {one: arm.model + variant_of(one) for one in networks_of(table)}
+                ),
                 study=pl.lit(self.spec.study),
                 setting=pl.lit(arm.setting, pl.String),
                 seed=pl.lit(arm.seed, pl.Int64),

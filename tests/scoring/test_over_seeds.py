@@ -187,7 +187,10 @@ def test_a_curve_against_n_is_fitted_from_the_losses():
     fit = dict(fit_table(rows).select("metric", "value").rows())
     ratio = (0.1 + 8 / SIZES[-1]) / (0.1 + 8 / SIZES[0])
     expected = {"slope": -1, "floor": 0.1, "amplitude": 8, "excess_ratio": ratio, "largest_miss": 1}
-    assert fit == pytest.approx(expected, rel=1e-4)
+    logs = np.log(SIZES), np.log(0.1 + 8 / np.array(SIZES))
+    stretches = np.diff(logs[1]) / np.diff(logs[0])
+    expected |= {"steepest_slope": stretches[0], "flattest_slope": stretches[-1]}
+    assert fit == pytest.approx(expected | {"plain_slope": np.polyfit(*logs, 1)[0]}, rel=1e-4)
     steep = {"experiment": "generalization", "metric": "slope", "at_most": -0.5}
     assert verdict(rows, **steep).verdict == "supported"
     assert verdict(rows.filter(n=16), **steep).verdict == "undecided"

@@ -45,7 +45,8 @@ def test_a_shard_holds_the_parameters_and_a_certificate_or_the_reason(name, tmp_
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in SYNTHETIC if name not in ("bounded_field", *LIFELIKE)]
+    "name",
+    [name for name in SYNTHETIC if name not in ("bounded_field", "seasonal_field", *LIFELIKE)],
 )
 def test_nothing_in_the_past_predicts_what_the_conditional_mean_misses(name):
     groups = draw(name, 3000)
@@ -171,6 +172,8 @@ def test_the_manual_lists_every_setting(name):
     shared = {"require", "bound", "burn_in"}
     if name == "seasonal_ar":
         shared |= {item.name for item in fields(FAMILIES["ar"])}
+    if name == "seasonal_field":
+        shared |= {item.name for item in fields(FAMILIES["bounded_field"])}
     own = {item.name for item in fields(FAMILIES[name])} - shared
     assert {setting for setting in own if f"`{setting}`" not in line} == set()
 

@@ -11,6 +11,7 @@ from statsmodels.tsa.vector_ar.var_model import var_acf
 
 import tsloom
 from tsloom.series.families import FAMILIES
+from tsloom.series.families.bounded_field import SeasonalField
 
 
 def first_draws(family, count, length):
@@ -181,3 +182,18 @@ def test_counts_have_the_closed_form_moments_of_ingarch(dispersion):
     assert np.array_equal(draws.values, draws.values.round().clip(min=0))
     assert draws.values.mean() == pytest.approx(3, rel=0.01)
     assert draws.values.var() == pytest.approx(variance.mean(), rel=0.02)
+
+
+def test_a_seasonal_field_is_a_certified_field_about_its_season_and_line():
+    for draws in SeasonalField(d=(2, 2)).draw(np.random.default_rng(0), 50, 40):
+        a, period, phase, rise = (
+            draws.parameters[k][:, None] for k in ("amplitude", "period", "phase", "rise")
+        )
+        offset = a * np.sin(2 * np.pi * np.arange(40) / period + phase) + rise * (
+            np.arange(40) / 39 - 0.5
+        )
+        field = draws.values - offset[:, None]
+        assert np.abs(field).max() < 3
+        assert field.std() == pytest.approx(1, abs=0.06)
+        assert draws.values.std() > 1.3
+        assert draws.certificate.alpha_log_steps.max() < 0.5

@@ -14,10 +14,12 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from tsloom.scoring.names import (
     BAYES,
+    BLIND_BAYES,
     CONSTRUCTED,
     GP_POSTERIOR,
     LEAST_SQUARES,
     MEAN,
+    MEMORISER,
     NETWORK,
     ORACLE,
     PERSISTENCE,
@@ -35,6 +37,8 @@ PINK, PURPLE, BLACK, GREY, PALE = "#CC79A7", "#6A3D9A", "#000000", "#8C8C8C", "#
 STYLES: dict[str, Style] = {
     NETWORK: (BLUE, "-"),
     BAYES: (BLACK, "--"),
+    BLIND_BAYES: (BLACK, "-"),
+    MEMORISER: (GREEN, "-."),
     GP_POSTERIOR: (BLACK, "--"),
     MEAN: (GREY, ":"),
     RUNNING_MEAN: (GREEN, "-."),

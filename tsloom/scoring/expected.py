@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import erf
 
 from tsloom.scoring.intervals import mean_of
-from tsloom.scoring.names import BAYES, MEAN
+from tsloom.scoring.names import MEAN, best_among
 from tsloom.scoring.results import Score
 from tsloom.scoring.skill import skill
 
@@ -56,11 +56,11 @@ def score(cells: Sequence[Misses]) -> Iterator[Score]:
 def _score_model(model: str, cells: Sequence[Misses]) -> Iterator[Score]:
     yield Score(model, "mse", *mean_of([cell.squared(model) for cell in cells]))
     yield Score(model, "mae", *mean_of([cell.absolute(model) for cell in cells]))
-    if BAYES not in cells[0].misses:
+    if (best := best_among(cells[0].misses)) not in cells[0].misses:
         return
-    excess = [cell.squared(model) - cell.squared(BAYES) for cell in cells]
+    excess = [cell.squared(model) - cell.squared(best) for cell in cells]
     yield Score(model, "excess_mse", *mean_of(excess))
     if found := skill(
-        *([cell.squared(one)[None] for cell in cells] for one in (model, MEAN, BAYES))
+        *([cell.squared(one)[None] for cell in cells] for one in (model, MEAN, best))
     ):
         yield Score(model, "skill", *found)

@@ -10,7 +10,7 @@ from tsloom.errors import MissingCellError
 from tsloom.scoring.claims import NOT_SUPPORTED, SUPPORTED, UNDECIDED, Claim
 from tsloom.scoring.intervals import Estimate
 from tsloom.scoring.losses import check_finite, shapes_of, strata
-from tsloom.scoring.names import BAYES, MEAN
+from tsloom.scoring.names import MEAN, best_among
 from tsloom.scoring.results import Score, networks_of, table
 from tsloom.scoring.skill import Strata, mse_ratio, skill
 from tsloom.scoring.words import data_words, estimate_text, label
@@ -117,10 +117,14 @@ def _at(claim: Claim, rows: pl.DataFrame, model: str, context: int) -> Strata:
     return strata(rows.filter(context=context), model, claim.cells or shapes_of(rows))
 
 
+def _where(rows: pl.DataFrame, context: int) -> str:
+    return f"n = {max(rows['n']):,}" if rows["n"].count() else f"context {context}"
+
+
 def _mse_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[Measured]:
     context = max(rows["context"].drop_nulls())
     own = _at(claim, rows, model, context)
-    where = f"n = {max(rows['n']):,}" if rows["n"].count() else f"context {context}"
+    where = _where(rows, context)
     units, each = "series" if rows["d"].count() else "stretches", []
     for rival in claim.versus:
         ratio = mse_ratio(own, _at(claim, rows, rival, context))
@@ -147,8 +151,11 @@ def _context_ratio(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[Mea
 
 def _skill(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[Measured]:
     context = max(rows["context"].drop_nulls())
-    found = skill(*(_at(claim, rows, name, context) for name in (model, MEAN, BAYES)))
-    yield Measured(f"Skill at context {context}", found, "Bayes does not clearly beat the mean.")
+    names = model, MEAN, best_among(rows["model"])
+    found = skill(*(_at(claim, rows, name, context) for name in names))
+    yield Measured(
+        f"Skill at {_where(rows, context)}", found, "Bayes does not clearly beat the mean."
+    )
 
 
 Measure = Callable[[Claim, pl.DataFrame, str], Iterator[Measured]]  # of one test's losses, a model

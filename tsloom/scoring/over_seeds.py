@@ -8,7 +8,7 @@ import polars as pl
 
 from tsloom.scoring.intervals import mean_of, mean_over_seeds
 from tsloom.scoring.losses import Shape, check_finite, shapes_of, strata
-from tsloom.scoring.names import BAYES, is_baseline
+from tsloom.scoring.names import BAYES, best_among, is_baseline
 from tsloom.scoring.results import SCHEMA, Score, networks_of, table
 from tsloom.scoring.skill import Strata, Yardstick, difference, mse_ratio, skill, where_all_finite
 
@@ -86,15 +86,16 @@ def _scores(
         return [cells[place] for place in places]
 
     models = {name: pick(cells) for name, cells in models.items()}
+    bayes, (metric, worst, best) = best_among(models), yardstick
+    best = bayes if best == BAYES else best
     for number, (name, own) in enumerate(models.items()):
         (finite,) = where_all_finite(own)
         if min(cell.shape[1] for cell in finite) == 0:
             continue  # its `diverged` rows say so
         yield Score(name, "mse", *mean_over_seeds(finite).at_least_0()), None
-        if BAYES in models:
-            excess = where_all_finite(difference(own, models[BAYES]))[0]
+        if bayes in models:
+            excess = where_all_finite(difference(own, models[bayes]))[0]
             yield Score(name, "excess_mse", *mean_over_seeds(excess)), None
-        metric, worst, best = yardstick
         if best in models and (found := skill(own, models[worst], models[best])):
             yield Score(name, metric, *found), None
         if is_baseline(name):

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tsloom.scoring.names import BAYES, NETWORK, VARIMA
+from tsloom.scoring.names import BAYES, BLIND_BAYES, NETWORK, VARIMA, variant_of
 
 _LABELS = {
     NETWORK: "MOIRAI",
+    BLIND_BAYES: "Bayes, not told q or the units",
     "gradient_descent_50": "Gradient descent, 50 steps",
     "gradient_descent_100": "Gradient descent, 100 steps",
     "unseen_both": "Unseen d and q",
@@ -20,6 +21,14 @@ _LABELS = {
     "relative_mse": "MSE over persistence's",
     "mse_ratio": "MSE ratio",
     "largest_miss": "Largest miss, as a factor",
+    "steepest_slope": "Steepest stretch",
+    "flattest_slope": "Flattest stretch",
+    "plain_slope": "Slope with no floor",
+    "kept_step": "Step that validation chose",
+    "predicted_excess_mse": "Predicted excess MSE",
+    "prediction_miss": "Miss, as a share of the truth",
+    "flops": "FLOPs",
+    "from_ridge_untrained": "From ridge, if untrained",
     "excess_ratio": "Last over first",
     "alpha_log_steps": "Median alpha_log_steps",
     "theorem_share": "Share certified for Theorem 4.4",
@@ -47,11 +56,13 @@ def label(name: str, start: bool = True) -> str:
     """For the start of a sentence, or for its middle."""
     if lags := re.fullmatch(r"ar_(\d+)", name):
         return f"AR({lags[1]})"
+    if (variant := variant_of(name)) and name != variant:
+        return f"{label(name.removesuffix(variant), start)},{variant.replace('_', ' ')}"
     if re.search(r"[/:.\\]", name):  # a model's folder or URI
         return name
     words = _LABELS.get(name) or name.replace("_", " ").capitalize()
     words = _SPELLING.sub(lambda match: _SPELLED[match[1].lower()], words)
-    is_name = name == BAYES or not words.split()[0][1:].islower()
+    is_name = name in (BAYES, BLIND_BAYES) or not words.split()[0][1:].islower()
     return words if start or is_name else words[0].lower() + words[1:]
 
 
@@ -70,6 +81,10 @@ def estimate_text(value: float | None, low: float | None, high: float | None) ->
         return "none"
     interval = interval_text(low, high)
     return figure_text(value) + (f" ({interval})" if interval else "")
+
+
+def row_text(row: Mapping[str, Any]) -> str:
+    return estimate_text(row["value"], row["low"], row["high"])
 
 
 def data_words(dataset: str, setting: str | None) -> list[str]:

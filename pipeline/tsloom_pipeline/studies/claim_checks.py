@@ -63,8 +63,9 @@ def _check_sides(
 
 
 def _check_scope(key: str, claim: Claim, suite: Suite, networks: Sequence[str]) -> None:
+    variants = [network + one for network in networks for one in suite.variants]
     for rival in claim.versus:
-        check_choice(f"{key}.versus", rival, [*networks, *suite.baselines])
+        check_choice(f"{key}.versus", rival, [*networks, *suite.baselines, *variants])
     if claim.metric == "skill" and BAYES not in suite.baselines:
         raise InputError(f"{key}: skill needs Bayes, which is not known for this family.")
     for d, q in claim.cells:

@@ -121,7 +121,7 @@ def _embedded() -> Iterator[None]:
 @contextmanager
 def _own_token() -> Iterator[None]:
     """Ray reads its token once in a process, and this one may go on to another cluster."""
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     before, forget = os.environ.get(_TOKEN), AuthenticationTokenLoader.instance().reset_cache
     os.environ[_TOKEN] = secrets.token_hex(32)

@@ -13,6 +13,7 @@ FAMILIES: Registry[type[Family]] = Registry(
     seasonal_ar="tsloom.series.families.ar:SeasonalAR",
     nonlinear_ar="tsloom.series.families.nonlinear_ar:NonlinearAR",
     bounded_field="tsloom.series.families.bounded_field:BoundedField",
+    seasonal_field="tsloom.series.families.bounded_field:SeasonalField",
     gaussian_process="tsloom.series.families.gaussian_process:GaussianProcess",
     trend_seasons="tsloom.series.families.trend_seasons:TrendSeasons",
     regimes="tsloom.series.families.regimes:Regimes",

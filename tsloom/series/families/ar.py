@@ -127,8 +127,11 @@ class SeasonalAR(ARPrior):
         self, rng: np.random.Generator, parameters: Parameters, length: int
     ) -> tuple[np.ndarray, np.ndarray]:
         values, mean = super().simulate(rng, parameters, length)
-        amplitude, period, phase = (
-            parameters[k][:, None] for k in ("amplitude", "period", "phase")
-        )
-        season = amplitude * np.sin(2 * np.pi * np.arange(length) / period + phase)
+        season = sine(parameters, length)
         return values + season[:, None], mean + season
+
+
+def sine(parameters: Parameters, length: int) -> np.ndarray:
+    """[series, time]."""
+    amplitude, period, phase = (parameters[k][:, None] for k in ("amplitude", "period", "phase"))
+    return amplitude * np.sin(2 * np.pi * np.arange(length) / period + phase)

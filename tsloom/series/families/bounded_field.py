@@ -12,6 +12,7 @@ from tsloom.checks import check_between
 from tsloom.errors import InputError
 from tsloom.series.certificates import Certificate, certify_blocks
 from tsloom.series.certified import CertifiedFamily, Shape
+from tsloom.series.families.ar import sine
 from tsloom.series.family import Parameters
 from tsloom.settings import setting, settings, span
 
@@ -90,3 +91,28 @@ class BoundedField(CertifiedFamily):
         if contraction >= 1:
             raise InputError(f"Gibbs sampling needs a contraction under 1, not {contraction:.3g}.")
         return math.ceil(math.log(_TOLERANCE) / math.log(max(contraction, _TOLERANCE)))
+
+
+@settings
+class SeasonalField(BoundedField):
+    """The field about a sine and a line. A fixed offset adds no dependence, and can be learned.
+
+    Theorem 4.4 does not ask for a stationary series (Remark 4.3), so these meet its hypothesis.
+    """
+
+    amplitude: tuple[float, float] = setting((0.0, 3.0), span(0, 1e6))
+    period: tuple[float, float] = setting((4.0, 16.0), span(2))
+    rise: tuple[float, float] = setting((-4.0, 4.0), span(-1e6, 1e6))  # over the whole series
+
+    def propose(self, rng: np.random.Generator, count: int, shape: Shape) -> Parameters:
+        ranges = {"amplitude": self.amplitude, "period": self.period, "rise": self.rise}
+        ranges["phase"] = 0, 2 * np.pi
+        field = super().propose(rng, count, shape)
+        return {**field, **{name: rng.uniform(*ends, count) for name, ends in ranges.items()}}
+
+    def simulate(
+        self, rng: np.random.Generator, parameters: Parameters, length: int
+    ) -> tuple[np.ndarray, None]:
+        field, _ = super().simulate(rng, parameters, length)
+        line = parameters["rise"][:, None] * np.linspace(-0.5, 0.5, length)
+        return field + (sine(parameters, length) + line)[:, None], None

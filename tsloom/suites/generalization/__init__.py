@@ -9,7 +9,7 @@ from typing import Any, Self
 from tsloom.checks import check_between
 from tsloom.errors import InputError
 from tsloom.models.config import ModelConfig, ModelSection
-from tsloom.scoring.names import BAYES, FITTED, ORACLE
+from tsloom.scoring.names import BAYES, BLIND_BAYES, FITTED, ORACLE
 from tsloom.series.config import DataSpec, PriorConfig
 from tsloom.series.priors import ARPrior, Mixture
 from tsloom.settings import between, setting, settings
@@ -18,6 +18,8 @@ from tsloom.suites.suite import Answers, Calls, Folders, Scored, Suite
 from tsloom.training.config import TrainConfig
 
 MIN_SIZES = 4  # for a curve's slope: three parameters, and one to judge the fit by
+MOST_MEMORISED = 1024  # series. With more, the memoriser is Bayes in all but name
+_MOST_COEFFICIENTS = 6
 
 
 def too_few_sizes(axis: str, count: int) -> str:
@@ -57,9 +59,11 @@ class Generalization(Suite):
     context: int
     series: int  # in the test set, and the most that the training loss is measured on
     test_seed: int
-    # The key has these two through its inputs.
+    # The key has these through its inputs.
     length: int = field(compare=False)
     of_main_model: bool = field(compare=False)
+    validation_series: int = field(compare=False)
+    kept_by: str | None = field(compare=False)
 
     name = "generalization"
     trains = True
@@ -67,7 +71,8 @@ class Generalization(Suite):
     keys = {"generalization": GeneralizationConfig}
     asked_by = ("generalization.sizes",)
     needs = "generalization.sizes"
-    measures = ("mse_ratio", "skill", "slope", "excess_ratio")
+    measures = ("mse_ratio", "skill", "slope", "plain_slope", "excess_ratio")
+    revision = 2
 
     @classmethod
     def plan(cls, run: Run) -> Self | None:
@@ -97,6 +102,8 @@ class Generalization(Suite):
             test_seed=config.test_seed,
             length=train.context + own.model.horizon if own.sizes else config.series_length,
             of_main_model=not own.sizes,
+            validation_series=(own if own.sizes else config.data).validation_series,
+            kept_by=train.kept_by,
         )
 
     def inputs(self, run: Run) -> Mapping[str, Input]:
@@ -119,7 +126,13 @@ class Generalization(Suite):
 
     @property
     def baselines(self) -> tuple[str, ...]:
-        return *FITTED, BAYES, ORACLE
+        return *FITTED, BAYES, ORACLE, *[BLIND_BAYES] * self._has_blind_bayes
+
+    @property
+    def _has_blind_bayes(self) -> bool:
+        """It weighs draws from the prior, which takes too many where those have more unknowns."""
+        coefficients = self.prior.d[1] * self.prior.q[1]
+        return coefficients <= _MOST_COEFFICIENTS and not any(self.prior.covariate_memory)
 
     @property
     def shapes(self) -> tuple[tuple[int, int], ...]:
@@ -143,18 +156,21 @@ class Generalization(Suite):
 
     def calls(self, folders: Folders) -> Calls:
         """The test losses by (d, q), and the training losses by n."""
-        from tsloom.suites.generalization.scores import scored_contexts, stored_training_mse
+        from tsloom.suites.generalization.scores import (
+            cell_misses,
+            scored_contexts,
+            stored_training_mse,
+        )
         from tsloom.suites.synthetic.cells import Cell
 
         contexts = scored_contexts(self.min_context, self.context)
-        models = {str(n): folders[f"model-{n}"] for n in self.sizes}
+        trained = {n: (folders[f"model-{n}"], folders[f"data-{n}"]) for n in self.sizes}
         each, calls = max(2, self.series // len(self.shapes)), dict[object, Any]()
         for d, q in self.shapes:
             cell = Cell(self.prior, d, q, each, self.test_seed)
-            calls[d, q] = partial(cell.stored_misses, models, contexts)
+            calls[d, q] = partial(cell_misses, cell, trained, contexts, self._has_blind_bayes)
         for n in self.sizes:
-            inputs = models[str(n)], folders[f"data-{n}"]
-            calls[n] = partial(stored_training_mse, *inputs, contexts, self.series)
+            calls[n] = partial(stored_training_mse, *trained[n], contexts, self.series)
         return calls
 
     def score(self, answers: Answers, folders: Folders) -> Scored:
@@ -162,12 +178,18 @@ class Generalization(Suite):
 
         from tsloom.lake.dataset import Dataset
         from tsloom.scoring.results import table
-        from tsloom.suites.generalization.scores import curve_losses, curve_table, dependence
+        from tsloom.suites.generalization.scores import (
+            curve_losses,
+            curve_table,
+            dependence,
+            effort,
+        )
 
         labels = self.labels(self.dataset, context=self.context, length=self.length)
         test, train = {s: answers[s] for s in self.shapes}, {n: answers[n] for n in self.sizes}
         results = [curve_table(list(test.values()), train, horizon=1, **labels)]
         for n in self.sizes:
             data = Dataset.open(folders[f"data-{n}"])
-            results.append(table(dependence(data, self.series), n=n, **labels))
+            about = effort(folders[f"model-{n}"], self.kept_by, self.validation_series)
+            results.append(table([*dependence(data, self.series), *about], n=n, **labels))
         return Scored(pl.concat(results), curve_losses(test, self.sizes, **labels))

@@ -7,6 +7,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from tsloom.report.charts import (
     GREY,
+    ORANGE,
     OTHER_STYLE,
     PLAIN_NUMBER,
     RED,
@@ -18,7 +19,15 @@ from tsloom.report.charts import (
     png,
     styles_of,
 )
-from tsloom.scoring.names import BAYES, MEAN, NETWORK
+from tsloom.scoring.names import (
+    BAYES,
+    BLIND_BAYES,
+    LAST_WEIGHTS,
+    MEAN,
+    MEMORISER,
+    NETWORK,
+    variant_of,
+)
 from tsloom.scoring.results import OVER_SEEDS, POOLED, networks_of
 from tsloom.scoring.words import arm_title, label
 from tsloom.series.certificates import THRESHOLDS
@@ -29,28 +38,74 @@ _ALPHA = "alpha_log_steps"
 
 def curve_chart(results: pl.DataFrame) -> bytes:
     results = results.filter(POOLED)
-    own = results.filter(pl.col("model").is_in(networks_of(results)))
-    figure, (left, right) = panels(2, height=4.0)
+    own = results.filter(pl.col("model").is_in(chosen_networks(results)))
     varied = [axis for axis in _AXES if own[axis].drop_nulls().n_unique() > 1]
+    is_one_curve = bool(varied) and len(own.unique(["model", "setting"])) == 1 == len(varied)
+    figure, (*errors, left, right) = panels(2 + is_one_curve, height=4.2)
+    pooled = results.filter(OVER_SEEDS)
     if varied:
         _against_size(left, right, own, varied[0])
-        if len(mean := set(results.filter(model=MEAN, metric="excess_mse")["value"].round(9))) == 1:
-            level(left, mean.pop(), label(MEAN), STYLES[MEAN])
     else:
-        _against_setting(left, right, own, results.filter(OVER_SEEDS, model=MEAN))
-    left.set(title="Excess risk", ylabel="Test MSE above Bayes")
+        _against_setting(left, right, own, pooled.filter(model=MEAN))
+    if is_one_curve:
+        _with_references(errors[0], pooled, "mse", varied[0])
+        _with_references(left, pooled, "excess_mse", varied[0])
+    left.set(title="Excess risk", ylabel=_above(results))
     right.set(title="Train-test gap", ylabel="Test MSE minus train MSE")
     right.axhline(0, color=GREY, linewidth=1)
-    for panel in (left, right):
+    for panel in (*errors, left, right):
         panel.tick_params(axis="x", labelrotation=45)
-    if (lowest := min(own.filter(metric="excess_mse")["value"])) > 0:
-        left.set_yscale("log")
-        left.set_ylim(bottom=max(left.get_ylim()[0], lowest / 8))  # the mean's can be next to 0
-        left.set_ylim(top=1.5 * left.dataLim.y1)
-        left.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        left.yaxis.set_major_formatter(PLAIN_NUMBER)
-        left.yaxis.set_minor_formatter(NullFormatter())
+    _log_risk(left, own.filter(metric="excess_mse")["value"])
     return png(figure)
+
+
+def chosen_networks(results: pl.DataFrame) -> list[str]:
+    return [name for name in networks_of(results) if not variant_of(name)]
+
+
+def bayes_of(results: pl.DataFrame) -> str:
+    """The one that the excess is measured from, which depends on each setting's prior."""
+    blind = results.filter(model=BLIND_BAYES)["setting"].n_unique()
+    if blind == results["setting"].n_unique():
+        return label(BLIND_BAYES)
+    return "Bayes, told q and the units" + " in some settings" * bool(blind)
+
+
+def _above(results: pl.DataFrame) -> str:
+    return f"Test MSE above that of\n{bayes_of(results)}"
+
+
+def _log_risk(panel: Axes, excess: pl.Series) -> None:
+    if (lowest := min(excess)) > 0:
+        panel.set_yscale("log")
+        panel.set_ylim(lowest / 6, 1.5 * panel.dataLim.y1)  # references can come next to 0
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.yaxis.set_major_formatter(PLAIN_NUMBER)
+        panel.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _with_references(panel: Axes, results: pl.DataFrame, metric: str, axis: str) -> None:
+    """One network's curve, beside what memorising gives and the levels that bound it."""
+    rows, (network,) = results.filter(metric=metric), chosen_networks(results)
+    if metric == "mse":  # its intervals are mostly the noise of series that all share
+        rows = rows.with_columns(low="value", high="value")
+        panel.set(title="Test error", ylabel="One-step MSE")
+    curves = {  # the network comes last, since it has every tick
+        MEMORISER: ("Posterior over the n training processes", STYLES[MEMORISER]),
+        network + LAST_WEIGHTS: (label(network + LAST_WEIGHTS), OTHER_STYLE),
+        network: (arm_title(rows.filter(model=network).row(0, named=True)), STYLES[NETWORK]),
+    }
+    for model, (name, style) in curves.items():
+        if len(own := rows.filter(model=model)):
+            own = own.with_columns(low="value", high="value") if model != network else own
+            line(panel, own, axis, name, style)
+    levels = {MEAN: label(MEAN)}
+    if metric == "mse":
+        levels |= {BLIND_BAYES: label(BLIND_BAYES), BAYES: "Bayes, told q and the units"}
+    for model, name in levels.items():
+        if len(values := set(rows.filter(model=model)["value"].round(9))) == 1:
+            level(panel, values.pop(), name, STYLES[model])
+    panel.set_xlabel(_AXES[axis])
 
 
 def _with_seeds(panel: Axes, rows: pl.DataFrame, x: str, name: str, style: Style) -> None:
@@ -93,7 +148,7 @@ def _against_setting(left: Axes, right: Axes, own: pl.DataFrame, mean: pl.DataFr
     by_alpha = alphas["value"].n_unique() == len(alphas) > 1 and min(alphas["value"]) > 0
     places = alphas.select("setting", x="value" if by_alpha else pl.int_range(1, pl.len() + 1))
     own, mean = (rows.join(places, "setting", nulls_equal=True) for rows in (own, mean))
-    line(left, mean.filter(metric="excess_mse"), "x", label(MEAN), STYLES[MEAN])
+    line(left, mean.filter(pl.col("low") > 0, metric="excess_mse"), "x", label(MEAN), STYLES[MEAN])
     styles = styles_of(own["model"])
     for panel, metric in ((left, "excess_mse"), (right, "generalization_gap")):
         for model, style in styles.items():
@@ -111,17 +166,11 @@ def _against_setting(left: Axes, right: Axes, own: pl.DataFrame, mean: pl.DataFr
 
 def generalization_chart(results: pl.DataFrame) -> bytes:
     own = results.filter(model=NETWORK)
-    figure, (left, right) = panels(2, height=3.7)
-    line(left, own.filter(metric="mse"), "n", "MOIRAI on test series", STYLES[NETWORK])
-    line(left, own.filter(metric="train_mse"), "n", "MOIRAI on its training series", OTHER_STYLE)
-    excess = own.filter(metric="excess_mse")
-    line(right, excess, "n", "MOIRAI on test series", STYLES[NETWORK])
-    for panel, metric, models in ((left, "mse", [MEAN, BAYES]), (right, "excess_mse", [MEAN])):
-        for model in models:
-            value = results.filter(model=model, metric=metric)["value"].item()
-            level(panel, value, label(model), STYLES[model])
-        panel.set_xlabel("Pretraining series, n")
-    left.set(title="Train and test loss", ylabel="One-step MSE")
-    right.set(title="Excess risk", ylabel="Test MSE above Bayes")
-    right.set_ylim(bottom=min(0.0, *excess["value"]))
+    figure, (left, right) = panels(2, height=4.0)
+    line(left, own.filter(metric="train_mse"), "n", "MOIRAI on its training series", (ORANGE, "-"))
+    _with_references(left, results, "mse", "n")
+    _with_references(right, results, "excess_mse", "n")
+    left.set(title="Train and test error")
+    right.set(title="Excess risk", ylabel=_above(results))
+    _log_risk(right, own.filter(metric="excess_mse")["value"])
     return png(figure)

@@ -10,7 +10,7 @@ from tsloom.scoring.claims import Claim
 from tsloom.scoring.findings import Measured
 from tsloom.scoring.intervals import Estimate, mean_over_seeds
 from tsloom.scoring.losses import shapes_of, strata
-from tsloom.scoring.names import BAYES
+from tsloom.scoring.names import best_among, variant_of
 from tsloom.scoring.over_seeds import TEST
 from tsloom.scoring.results import Score, networks_of, table
 from tsloom.scoring.skill import Strata, difference, mse_ratio
@@ -46,6 +46,14 @@ class Curve:
                 )
         return None
 
+    @property
+    def stretches(self) -> np.ndarray:
+        """The slope between each two neighbouring sizes. Empty unless every excess is above 0."""
+        means = np.array([np.mean([cell.mean() for cell in one]) for one in self.excess])
+        return (
+            np.diff(np.log(means)) / np.diff(np.log(self.sizes)) if means.min() > 0 else means[:0]
+        )
+
     def last_over_first(self) -> Estimate | None:
         first = self.excess[0]
         return mse_ratio(self.excess[-1], first) if (mean_over_seeds(first).low or 0) > 0 else None
@@ -59,11 +67,13 @@ def curves(losses: pl.DataFrame) -> Iterator[Curve]:
             shapes = shapes_of(rows)
             for model in networks_of(rows):
                 sizes = sorted(set(rows.filter(model=model)[axis]))
-                if len(sizes) < 2:
+                if len(sizes) < 2 or variant_of(model):
                     continue
                 points = [rows.filter(pl.col(axis) == size) for size in sizes]
                 excess = [
-                    difference(strata(one, model, shapes), strata(one, BAYES, shapes))
+                    difference(
+                        strata(one, model, shapes), strata(one, best_among(one["model"]), shapes)
+                    )
                     for one in points
                 ]
                 yield Curve(model, axis, labels, sizes, excess)
@@ -76,8 +86,12 @@ def fit_table(losses: pl.DataFrame) -> pl.DataFrame:
         scores = []
         if ratio := curve.last_over_first():
             scores.append(Score(curve.model, "excess_ratio", *ratio))
+        if len(stretches := curve.stretches):
+            scores.append(Score(curve.model, "steepest_slope", float(stretches.min())))
+            scores.append(Score(curve.model, "flattest_slope", float(stretches.max())))
         if law := curve.fit():
             scores.append(Score(curve.model, "slope", *law.slope))
+            scores.append(Score(curve.model, "plain_slope", *law.plain_slope))
             scores.append(Score(curve.model, "floor", *law.floor))
             scores.append(Score(curve.model, "amplitude", law.amplitude))
             scores.append(Score(curve.model, "largest_miss", law.largest_miss))
@@ -114,16 +128,16 @@ def along_curves(claim: Claim, rows: pl.DataFrame, model: str) -> Iterator[Measu
         axis, other = ("n", "length") if curve.axis == "n" else ("T", "n")
         span = f"{curve.sizes[0]:,}", f"{curve.sizes[-1]:,}"
         fixed = f"{'T' if axis == 'n' else 'n'} = {curve.labels[other]:,}"
-        if claim.metric == "slope":
-            law = curve.fit()
-            words = f"Slope of excess MSE above its floor, {axis} from {' to '.join(span)}, {fixed}"
+        if claim.metric != "excess_ratio":
+            law, has_floor = curve.fit(), claim.metric == "slope"
+            words = f"Slope of excess MSE{' above its floor' * has_floor}, {axis} from "
+            words += f"{' to '.join(span)}, {fixed}"
             why = f"A fit needs {MIN_SIZES} values of {axis}, each with an excess above 0."
             poor = ""
-            if law and law.largest_miss > _POOR_FIT:
+            if law and has_floor and law.largest_miss > _POOR_FIT:
                 poor = f"A power law fits badly: it is off by up to {law.largest_miss:.1f} times."
-            yield Measured(
-                words, law.slope if law else None, why, caution=poor, across_trainings=True
-            )
+            slope = getattr(law, claim.metric, None)
+            yield Measured(words, slope, why, caution=poor, across_trainings=True)
         else:
             words = f"Excess MSE at {axis} = {span[1]} over that at {span[0]}, {fixed}"
             why = "The first is not clearly above 0."

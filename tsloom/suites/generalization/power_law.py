@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import stdtrit
+from scipy.stats import linregress
 
 from tsloom.scoring.intervals import Estimate
 from tsloom.scoring.skill import Strata
@@ -19,6 +20,7 @@ _STEEPEST = 8.0
 @dataclass(frozen=True)
 class PowerLaw:
     slope: Estimate
+    plain_slope: Estimate  # of a straight line through the logs, with no floor
     floor: Estimate
     amplitude: float
     largest_miss: float  # the factor by which the curve is off at its worst point
@@ -47,16 +49,22 @@ def fit_power_law(sizes: Sequence[int], excess: Sequence[Strata]) -> PowerLaw | 
     information = jacobian.T @ jacobian + 1e-12 * np.eye(3)
     scatter = np.diag(np.linalg.inv(information)) * (residuals @ residuals) / freedom
 
-    rng, again = generator(0, "power_law"), []
+    rng, again, lines = generator(0, "power_law"), [], []
     for _ in range(_RESAMPLES):
         picks = [cell[:, rng.integers(cell.shape[1], size=cell.shape[1])] for cell in cells]
         resampled = np.mean([pick.mean(axis=1) for pick in picks], axis=0)
-        again.append(_fit(log_sizes, np.maximum(resampled, 1e-3 * means), best)[0])
+        resampled = np.maximum(resampled, 1e-3 * means)
+        again.append(_fit(log_sizes, resampled, best)[0])
+        lines.append(linregress(log_sizes, np.log(resampled)).slope)
+    line = linregress(log_sizes, np.log(means))
+    line_margin = float(np.hypot(stdtrit(freedom + 1, 0.975) * line.stderr, 1.96 * np.std(lines)))
     margins = np.hypot(stdtrit(freedom, 0.975) * np.sqrt(scatter), 1.96 * np.std(again, axis=0))
 
     (log_amplitude, slope, floor), (_, slope_margin, floor_margin) = best.tolist(), margins.tolist()
+    floor = round(floor, 9)  # the fit only nears its limit of 0
     return PowerLaw(
         Estimate(slope, slope - slope_margin, slope + slope_margin, len(sizes)),
+        Estimate(float(line.slope), line.slope - line_margin, line.slope + line_margin, len(sizes)),
         Estimate(floor, max(floor - floor_margin, 0.0), floor + floor_margin, len(sizes)),
         float(np.exp(log_amplitude - slope * np.log(min(sizes)))),
         float(np.exp(np.abs(residuals).max())),

@@ -1,8 +1,8 @@
 """Fresh test series of one (d, q), and every forecaster's errors on them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import polars as pl
@@ -75,14 +75,23 @@ def _baseline_misses(cell: Cell, contexts: tuple[int, ...]) -> Misses:
     return Misses(_joined(misses) | oracle, np.concatenate(noise))
 
 
+def misses_of(
+    forecast: Callable[[np.ndarray], np.ndarray], draws: Draws, contexts: Sequence[int]
+) -> np.ndarray:
+    """[series, context]. `forecast` gives each past's next value."""
+    assert draws.conditional_mean is not None
+    found = [forecast(draws.values[..., -1 - context : -1]) for context in contexts]
+    return np.column_stack(found) - draws.conditional_mean[:, -1:]
+
+
 def _misses(
     models: Mapping[str, Forecaster], draws: Draws, contexts: Sequence[int]
 ) -> dict[str, np.ndarray]:
-    pasts = [draws.values[..., -1 - context : -1] for context in contexts]
-    assert draws.conditional_mean is not None
-    truth = draws.conditional_mean[:, -1:]
+    def next_value(model: Forecaster, past: np.ndarray) -> np.ndarray:
+        return model.predict(past).mean
+
     return {
-        name: np.concatenate([model.predict(past).mean for past in pasts], axis=1) - truth
+        name: misses_of(partial(next_value, model), draws, contexts)
         for name, model in models.items()
     }
 

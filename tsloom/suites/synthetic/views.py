@@ -9,8 +9,10 @@ from tsloom.report.grids import Grid, at_longest_context, grid, of_metrics
 from tsloom.report.view import LINEAGE, Chart, Headline, Point, View
 from tsloom.scoring.names import NETWORK
 from tsloom.scoring.results import OVER_SEEDS, POOLED, Row, networks_of
-from tsloom.scoring.words import arm_title, label
+from tsloom.scoring.words import arm_title, label, row_text
 from tsloom.suites.synthetic.charts import context_chart, heat_map, unseen_chart
+
+_MOST_NAMED = 3  # networks in a finding
 
 
 def _cell_title(row: Row) -> str:
@@ -34,7 +36,14 @@ class _CellsView(View):
         ]
 
 
+def _figure(row: Row, after: Row | None = None) -> str:
+    is_named = after and after["metric"] == row["metric"]
+    name = "a skill" if row["metric"] == "skill" else f"an {label(row['metric'], start=False)}"
+    return f"{name} of " * (not is_named) + row_text(row)
+
+
 class ContextView(_CellsView):
+    series = "fresh AR series"
     title = "Error against context length"
     text = (
         "Fresh series of the AR prior. The baselines are told q. Bayes is also told the prior, the "
@@ -44,6 +53,16 @@ class ContextView(_CellsView):
 
     def chart(self, rows: pl.DataFrame) -> bytes:
         return context_chart(rows)
+
+    def findings(self, rows: pl.DataFrame) -> Iterator[str]:
+        own = list(_main_figures(rows.filter(POOLED, OVER_SEEDS | pl.col("study").is_null())))
+        first = own[0]
+        text = (
+            f"{arm_title(first)} has {_figure(first)} on {self.series}, at context "
+            f"{first['context']}"
+        )
+        others = (f"{arm_title(row)} has {_figure(row, first)}" for row in own[1:_MOST_NAMED])
+        yield ". ".join([text, *others]) + "."
 
     def headlines(self, rows: pl.DataFrame) -> Iterator[Headline]:
         for row in _main_figures(rows.filter(POOLED)):
@@ -61,6 +80,7 @@ class ContextView(_CellsView):
 
 
 class UnseenView(ContextView):
+    series = "unseen numbers of variates and lags"
     title = "Unseen d and q"
     text = (
         "Numbers of variates or lags beyond those of the AR prior, unless a panel is marked as "

@@ -51,7 +51,7 @@ class Snapped:
 def detect(times: np.ndarray, groups: np.ndarray, decisions: Decisions) -> Snapped | None:
     """None if the times are irregular, or if no series has two."""
     calendar = decisions.once("calendar", lambda: _calendar_of(times, groups))
-    return calendar and Snapped(calendar, _snapped(calendar, times, groups))
+    return Snapped(calendar, _snapped(calendar, times, groups)) if calendar else None
 
 
 def _snapped(calendar: Calendar, times: np.ndarray, groups: np.ndarray) -> np.ndarray:
