@@ -46,7 +46,7 @@ class Report(Stage[ReportSpec]):
     """
 
     kind = "report"
-    revision = 4
+    revision = 5
 
     def without(
         self, lost: Mapping[str, Failure], left: Mapping[str, Stage[Any]]
@@ -61,6 +61,7 @@ class Report(Stage[ReportSpec]):
     def run(self, attempt: Attempt) -> Output:
         import polars as pl
 
+        from tsloom.report.opening import opening
         from tsloom.report.page import Section, claims_markdown, headlines_of, render, section_of
         from tsloom.scoring.findings import findings_table
         from tsloom.scoring.results import RESULTS, encode, read_results
@@ -69,12 +70,13 @@ class Report(Stage[ReportSpec]):
         evaluations = [attempt.inputs[role] for role in roles]
         tables = [read_results(source.folder / RESULTS) for source in evaluations]
         several = len({rows["study"][0] for rows in tables}) > 1
-        sections, headlines = [], list[dict[str, Any]]()
+        sections, headlines, said = [], list[dict[str, Any]](), []
         for role, source, rows in zip(roles, evaluations, tables, strict=True):
             view, details = view_of(rows["experiment"][0]), source.manifest.details
             about = details.get("notes", []), _lineage(self.inputs[role]), details.get("title", "")
             sections.append(section_of(view, rows, _charts(source), *about))
             headlines += headlines_of(view, rows, several)
+            said.append((rows["experiment"][0], list(view.findings(rows))))
         if "model" in attempt.inputs:
             sections += self._stages_sections(attempt)
         elif self.spec.models:
@@ -97,7 +99,9 @@ class Report(Stage[ReportSpec]):
         findings = self._findings(evaluations)
         results = pl.concat([*tables, findings_table(findings)])
         alert = PARTIAL if self.spec.failed else ""
-        page = render(results, headlines, sections, provenance, findings, alert)
+        page = render(
+            results, headlines, sections, provenance, findings, alert, opening(said, findings)
+        )
         files = [
             FileRecord.write(attempt.folder, RESULTS, encode(results)),
             FileRecord.write(attempt.folder, REPORT, page.encode()),

@@ -73,6 +73,7 @@ def render(
     settings: Mapping[str, Any],
     findings: Sequence[Finding] = (),
     alert: str = "",
+    opening: Sequence[str] = (),
 ) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("tsloom.report", "."),
@@ -85,6 +86,7 @@ def render(
         has_skill=results["metric"].is_in(["skill", "excess_mse"]).any(),
         findings=findings,
         alert=alert,
+        opening=opening,
         sections=sections,
         settings=settings,
         label=label,

@@ -1,6 +1,7 @@
 """A suite's part of the report, of a study's comparison, and of MLflow's metrics."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import ClassVar, NamedTuple
 
 import polars as pl
@@ -10,7 +11,7 @@ from tsloom.scoring.findings import MEASURES, Measure
 from tsloom.scoring.over_seeds import over_seeds
 from tsloom.scoring.results import OVER_SEEDS, Row
 from tsloom.scoring.skill import Yardstick
-from tsloom.scoring.words import label
+from tsloom.scoring.words import label, row_text
 
 LINEAGE = "{lineage}"  # in a view's text, it stands for what the models were trained on
 
@@ -50,6 +51,12 @@ class View:
 
     def headlines(self, rows: pl.DataFrame) -> Iterable[Headline]:
         return ()
+
+    def findings(self, rows: pl.DataFrame) -> Iterable[str]:
+        """A sentence or two for the report's opening, from one model's rows or a study's."""
+        headlines = self.study_headlines if rows["study"][0] else self.headlines
+        for title, row, _ in islice(headlines(rows), 1):
+            yield f"{title}: the {label(row['metric'], start=False)} is {row_text(row)}."
 
     def points(self, rows: pl.DataFrame) -> Iterator[Point]:
         for row in rows.iter_rows(named=True):

@@ -59,6 +59,11 @@ def _of_two_seeds(rows: pl.DataFrame) -> pl.DataFrame:
 def _check_shown(name: str, view: View, rows: pl.DataFrame, charts: Sequence[Chart]) -> None:
     section = section_of(view, rows, charts, [], "It has seen nothing.")
     headlines = list(headlines_of(view, rows, several_studies=False))
+    require(
+        name,
+        all(one.endswith(".") for one in view.findings(rows)),
+        "its findings must be sentences",
+    )
     require(name, section.grids, "its view must give a table")
     is_unique = len({line["key"] for line in headlines}) == len(headlines)
     require(name, is_unique, "each headline must have its own key")
