@@ -13,11 +13,13 @@ import sys
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
+LAW = DOCS.with_name("tsloom") / "suites/scaling/law.json"
 # For each preset: a file of docs/charts, and the stage whose chart it is.
 CHARTS = {
-    "figures": {"figure_1_top": "compare/figure_1_top/context"},
+    "figures": {"figure_1_top": "compare/figure_1_top/context", "probe": "compare/probe/probe"},
     "generalization": {"against_n": "compare/sweep/generalization"},
     "dependence": {},
+    "scaling": {"scaling": "evaluate-scaling"},
     "laptop": {"laptop_grid": "evaluate-grid"},
 }
 
@@ -28,7 +30,10 @@ def publish(preset: str, lake: str, data_dir: str) -> None:
     folders = {stage["name"]: Path(stage["path"]) for stage in json.loads(output)["stages"]}
     for name, stage in CHARTS[preset].items():
         shutil.copyfile(folders[stage] / "chart.png", DOCS / "charts" / f"{name}.png")
-    print(f"## {preset}\n\n{(folders['report'] / 'claims.md').read_text()}")
+    if preset == "scaling":  # which `tsloom plan --budget` reads
+        shutil.copyfile(folders["evaluate-scaling"] / "law.json", LAW)
+    else:
+        print(f"## {preset}\n\n{(folders['report'] / 'claims.md').read_text()}")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from tsloom.plug_ins.registry import resolved
 from tsloom.settings import as_tree
 from tsloom.suites import SUITES
 from tsloom.suites.real import RealKeys
+from tsloom.suites.scaling import Scaling
 from tsloom_pipeline.config.presets import config_from_yaml, load_config, override
 from tsloom_pipeline.config.schema import Config
 from tsloom_pipeline.driver import evaluate_models, plan_pipeline, run_pipeline
@@ -161,6 +162,17 @@ class Request:
 
     def plan(self) -> list[Step]:
         return plan_pipeline(self.config, self.lake, self.selection, needs_data=False)
+
+    def advice(self, steps: Sequence[Step], budget: float | None) -> dict[str, Any] | None:
+        """With no budget, only a config that fits a scaling law gets any."""
+        from tsloom.suites.scaling.advice import advice
+        from tsloom.suites.scaling.law import LAW
+
+        fits = [step for step in steps if isinstance(step.stage.spec, Scaling)]
+        own = [step.folder for step in fits if step.cached and (step.folder / LAW).exists()]
+        if budget is None and not (own or (fits and self.config.model.architecture == "moirai")):
+            return None
+        return advice(self.config, budget, next(iter(own), None))
 
     def run(self, address: str | None) -> Outcome:
         if self.models:

@@ -18,7 +18,8 @@ pytestmark = pytest.mark.operations
 
 TINY = ("model.width=16", "model.layers=1", "data.validation_series=8", "--json")
 FIGURES = (
-    *("run", "figures", *TINY, "data.prior=strong", "data.series=64", "train.steps=4"),
+    *("run", "figures", *TINY, "seed=0", "data.series=64", "train.steps=4"),
+    *("stages.two_covariates=null", "studies.probe.set.evaluate.series=40"),
     *("train.context=16", "evaluate.contexts=[12, 16]", "evaluate.series=12"),
     *(
         "evaluate.max_origins=20",
@@ -70,6 +71,7 @@ def test_every_figure_has_its_models_and_baselines_in_every_cell(figures):
         "figure_3": {"moirai", "persistence", "varima", "ar_1", "ar_10"},
         "figure_4": rivals | {"bayes", "moirai", "no_variate_bias"},
         "objective": rivals | {"bayes", "moirai_causal", "moirai_masked"},
+        "paper_prior": rivals | {"bayes", "moirai"},
     }
     for study, models in expected.items():
         cells = mse.filter(study=study).partition_by("dataset", "d", "q", "column")
@@ -79,15 +81,18 @@ def test_every_figure_has_its_models_and_baselines_in_every_cell(figures):
             assert cell["model"].is_unique().all()
     assert "bayes" not in mse.filter(study="figure_2")["model"]
     assert figures.calls_out == ""
-    assert all(line.startswith(("done ", "  ... ")) for line in figures.stderr.splitlines())
+    assert all(
+        line.startswith(("done ", "  ... ", "Warning: data.series"))
+        for line in figures.stderr.splitlines()
+    )
 
 
 def test_the_report_leads_with_a_verdict_on_every_claim(figures):
     claims, page = figures.json["claims"], Path(figures.json["report"]).read_text()
     asked = [name for study in load_config("figures").studies.values() for name in study.claims]
     assert list(dict.fromkeys(claim["claim"] for claim in claims)) == asked
-    assert page.index("Verdict") < page.index("<img")
-    assert page.count("<img") == 7
+    assert page.index("Of the claims below") < page.index("Verdict") < page.index("<img")
+    assert page.count("<img") == 9
     shown = re.findall(r'<b class="[a-z-]+">([a-z ]+)</b>', page)
     assert shown == [claim["verdict"] for claim in claims]
 
@@ -102,7 +107,7 @@ def test_the_report_leads_with_a_verdict_on_every_claim(figures):
 
 def test_shared_trainings_run_once_and_others_side_by_side(figures):
     trainings = [stage for stage in figures.stages.values() if stage["kind"] == "pretrain"]
-    assert len(trainings) == 6
+    assert len(trainings) == 11
     assert set(mlflow_runs(figures.json)[2]) == set(figures.stages)
 
 
@@ -117,6 +122,15 @@ def test_the_curve_has_each_n_and_seed_on_nested_sets_and_a_fit(against_n):
         assert each.select("n", "seed").rows() == [(n, seed) for n in sizes for seed in (0, 1)]
         means = each.group_by("n").agg(pl.col("value").mean()).sort("n")
         np.testing.assert_allclose(rows.filter(pl.col("seed").is_null())["value"], means["value"])
+    every = pl.read_parquet(against_n.json["results"]).filter(pl.col("d").is_null(), seed=0, n=64)
+    mse = dict(every.filter(metric="mse").select("model", "value").rows())
+    assert {"moirai_last_weights", "memoriser"} <= set(mse)
+    blind = pl.read_parquet(against_n.json["results"]).filter(
+        pl.col("d").is_null(), model="blind_bayes", metric="mse"
+    )
+    excess = every.filter(model="moirai", metric="excess_mse")["value"].item()
+    assert excess == pytest.approx(mse["moirai"] - blind["value"][0])
+    assert own.filter(metric="steps", seed=0)["value"].to_list() == [16, 16, 20, 20]
     fit = own.filter(pl.col("metric").is_in(["slope", "floor"]))
     assert fit.select(pl.col("value").is_between("low", "high").sum()).item() == 2
 

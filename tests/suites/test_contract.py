@@ -26,6 +26,12 @@ SHIFTS = "data.families.shifting_ar={d: 2, steady: 20, shifts: [0.8], every: 20}
 # A config that asks for each suite. With no line here, that is TINY.
 TOYS = {
     "tasks": ("tiny.yaml", "evaluate.tasks=tasks.yaml"),
+    "probe": ("tiny.yaml", "evaluate.experiments=probe", "data.d=2"),
+    "scaling": (
+        "tiny.yaml",
+        "scaling={widths: [8, 16, 24], budgets: [0.2, 0.3, 0.5]}",
+        "train.steps=8",
+    ),
     "families": ("tiny.yaml", "data.families=[arma, counts]"),
     "long_horizon": (
         "long_horizon",

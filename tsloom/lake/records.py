@@ -26,7 +26,7 @@ class Record(Part):
     format_version: ClassVar[int] = 1
 
     def store(self, file: Location) -> None:
-        file.write_json(self._encoded())
+        file.write_json(self.encoded())
 
     @classmethod
     def load(cls, file: Location, **given: Any) -> Self:
@@ -49,9 +49,9 @@ class Record(Part):
         except ValidationError as error:
             raise file.damaged(f"is damaged. {explain(error)}") from error
 
-    def _encoded(self) -> dict[str, Any]:
+    def encoded(self) -> dict[str, Any]:
         return {_VERSION: self.format_version} | _adapter(type(self)).dump_python(self)
 
     @classmethod
     def _unseal(cls, file: Location, stored: dict[str, Any]) -> None:
-        """Checks and takes out whatever a subclass adds in `_encoded`."""
+        """Checks and takes out whatever a subclass adds in `encoded`."""

@@ -122,6 +122,10 @@ class Run(Protocol):
     def model(self) -> Input:
         """The main training."""
 
+    @property
+    def has_stages(self) -> bool:
+        """Whether others come before it."""
+
     def trained_on(self, role: str) -> Input:
         """Its `data` or its `validation`."""
 

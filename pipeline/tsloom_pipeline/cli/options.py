@@ -29,8 +29,8 @@ Source = Annotated[
     typer.Argument(
         metavar="PRESET|FILE",
         help="smoke, quickstart, foundation, laptop, generalization, dependence, figures, paper, "
-        "mixture, search, theory, gpu, long_horizon, attn_l_reg, streaming, stvnn, unn, or a "
-        "YAML file.",
+        "mixture, scaling, search, theory, gpu, long_horizon, attn_l_reg, streaming, stvnn, unn, "
+        "or a YAML file.",
     ),
 ]
 Overrides = Annotated[

@@ -6,7 +6,9 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
 
 from tsloom.credentials import without_credentials
 from tsloom.lake import DEFAULT_LAKE
@@ -85,16 +87,24 @@ def plan(
     only: Only = None,
     start: Start = None,
     force: Force = False,
+    budget: Annotated[
+        float | None,
+        typer.Option(metavar="FLOPS", help="Suggest a model's size for this much compute."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what `run` would do, why, and at what cost. Changes nothing."""
     from tsloom_pipeline.api import Request
-    from tsloom_pipeline.cli.summaries import print_plan
+    from tsloom_pipeline.cli.summaries import print_advice, print_plan
     from tsloom_pipeline.engine.plan import totals
 
-    steps = Request.of_run(source, overrides or (), lake, only or (), start or (), force).plan()
+    request = Request.of_run(source, overrides or (), lake, only or (), start or (), force)
+    advice = request.advice(steps := request.plan(), budget)
     if as_json:
         stages = [step.as_json() for step in steps]
-        print(json.dumps({"stages": stages, "totals": totals(steps)}, indent=2))
-    else:
-        print_plan(steps)
+        found = {"stages": stages, "totals": totals(steps)}
+        print(json.dumps(found | ({"suggestion": advice} if advice else {}), indent=2))
+        return
+    print_plan(steps)
+    if advice:
+        print_advice(advice)

@@ -24,6 +24,25 @@ def print_plan(plan: Sequence[Step]) -> None:
     out.print(f"Disk        about {decimal(total['disk_bytes'])} of series and checkpoints")
 
 
+def print_advice(advice: Mapping[str, Any]) -> None:
+    size, (least, most) = advice["parameters"], advice["measured_flops"]
+    whose = "This config's" if advice["law"] == "own" else "The bundled"
+    place = "inside that range"
+    if advice["times_outside"] > 1:
+        side = "above" if advice["flops"] > most else "below"
+        place = f"{advice['times_outside']:,.1f} times {side} that range, so this is extrapolated"
+    out.print(
+        f"\nFor {advice['flops']:.2e} FLOPs, the suggested size is {size['value']:,.0f} parameters "
+        f"(95%: {size['low']:,.0f} to {size['high']:,.0f}), on {advice['tokens']:,} tokens:"
+    )
+    out.print("  " + " ".join(f"{key}={value}" for key, value in advice["overrides"].items()))
+    out.print(
+        f"{whose} scaling law was measured on the {advice['prior']} AR prior, from {least:.1e} to "
+        f"{most:.1e} FLOPs. The budget is {place}. The size is "
+        f"{size['value'] / advice['measured_parameters'][1]:,.2f} times the largest in the fit."
+    )
+
+
 def print_summary(summary: Mapping[str, Any], ui_command: str | None) -> None:
     """summary: what `run --json` prints."""
     from tsloom.scoring.words import estimate_text, figure_text, interval_text, label

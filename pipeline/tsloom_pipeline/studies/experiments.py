@@ -41,7 +41,7 @@ class Inputs:
     ) -> None:
         self.config, self._model, self._starts = config, model, starts
         self.training = partial(training, config)
-        self.is_given = isinstance(model, GivenModel)
+        self.is_given, self.has_stages = isinstance(model, GivenModel), bool(config.stages)
 
     @cached_property
     def model(self) -> Pretrain | GivenModel:

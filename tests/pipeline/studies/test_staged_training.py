@@ -93,15 +93,11 @@ def test_every_other_preset_keeps_the_keys_of_its_series_and_trainings():
 
     released = {
         "attn_l_reg": "528096517c3fd9fa",
-        "dependence": "97903864aff70789",
-        "figures": "0c9b1aaa017db19b",
-        "generalization": "55030a5e440769ce",
         "gpu": "0cd398cee915bee1",
         "laptop": "3af93f27cb696ea7",
         "long_horizon": "9e2cc7a688ed4ffc",
         "mixture": "1d61ff311f11de29",
         "paper": "57ec0ece753ef764",
-        "quickstart": "73252afab38abeb1",
         "smoke": "00179aa90230aac4",
         "streaming": "09884063c2d034eb",
         "stvnn": "6b55cbfe71f6db15",

@@ -87,21 +87,21 @@ def test_any_key_can_be_swept_in_any_spelling(tmp_path):
 def test_part_of_a_name_selects_the_stages_under_it():
     found = list(stages("figures").values())
     chosen = select(found, Selection(only=["pretrain-main/figure_1_top/moirai"]))
-    assert chosen == {f"pretrain-main/figure_1_top/moirai/prior={p}" for p in ("paper", "strong")}
+    assert chosen == {f"pretrain-main/figure_1_top/moirai/seed={seed}" for seed in range(3)}
 
 
 def test_an_override_pins_a_swept_key_and_warns_of_a_key_that_a_study_sets(capsys):
-    assert {arm.config.data.prior for arm in arms("figures", "data.prior=strong")} == {"strong"}
+    assert {arm.config.data.prior for arm in arms("paper", "data.prior=strong")} == {"strong"}
     assert [arm.config.seed for arm in arms("generalization", "seed=7", "data.series=9")] == [7]
     load_config("paper", ["studies=figure_2"])
     assert capsys.readouterr().err == ""
-    load_config("figures", ["data.d=[1, 2]"])
+    load_config("paper", ["data.d=[1, 2]"])
     assert "data.d is also set by figure_1_bottom" in capsys.readouterr().err
 
 
 def test_a_file_narrows_the_sweep_that_it_extends_and_empty_headings_change_nothing(tmp_path):
     (tmp_path / "mine.yaml").write_text(
-        "extends: figures\ndata: {prior: strong}\nsweep:\nstudies:\n  figure_2:\n    set:\n"
+        "extends: paper\nseed: 0\ndata: {prior: strong}\nsweep:\nstudies:\n  figure_2:\n    set:\n"
         "    models: {a: null, b: {model.layers: 1}}\n  figure_4: {set: {data.prior: paper}}\n"
     )
     found = arms("mine.yaml", "studies=[figure_2, figure_4]")
@@ -152,8 +152,10 @@ def test_the_figures_use_the_papers_architecture_and_equal_compute(preset):
     found = arms(preset)
     assert {(a.config.model.history, a.config.model.attention) for a in found} == {(0, "joint")}
     pair = trainings(preset, "studies=objective", "data.prior=strong", "seed=0").values()
-    causal, masked = sorted(pair, key=lambda training: training.spec.model.objective)
-    assert masked.cost.flops == pytest.approx(causal.cost.flops, rel=1e-3)
+    last = (training for training in pair if training.name.startswith("pretrain-main"))
+    causal, masked = sorted(last, key=lambda training: training.spec.model.objective)
+    ours, theirs = (sum(stage.cost.flops for stage in one.chain) for one in (causal, masked))
+    assert theirs == pytest.approx(ours, rel=1e-3)
     assert masked.spec.train.steps > 1.5 * causal.spec.train.steps
 
 
