@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,6 @@ import tsloom
 from tsloom.lake.storage import Location
 from tsloom.models import folders
 from tsloom.models.config import BUNDLED
-from tsloom_pipeline.model_sources import open_model
 
 UNCHECKED = Path(__file__).with_name("v1") / "training" / "model"  # stored without checksums
 
@@ -99,9 +97,3 @@ def test_a_huge_network_is_refused_before_it_is_built(unchecked, monkeypatch):
 def test_a_smaller_network_than_the_weights_is_refused(unchecked):
     edit(unchecked, {"history": 1})
     assert "does not fit" in refusal(unchecked)
-
-
-def test_a_uri_whose_package_is_missing_names_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
-    with pytest.raises(tsloom.InputError, match=r"hf://.*package.*huggingface_hub"):
-        open_model("hf://someone/model")

@@ -60,6 +60,15 @@ def client_of(database):
     return MlflowClient(f"sqlite:///{database}")
 
 
+def assert_kept(found, released):
+    """A run's main training also gains its model's scores."""
+    assert found.keys() == released.keys()
+    for (identity, stage), metrics in released.items():
+        own = found[identity, stage]
+        is_main = (stage or "").startswith("pretrain-main")
+        assert metrics.items() <= own.items() if is_main else metrics == own
+
+
 def figures(database):
     """Each run's latest metrics, by its parent's identity and its own stage."""
     client = client_of(database)
@@ -98,7 +107,7 @@ def test_sync_gives_a_store_all_that_the_release_logged(cli, folder, database):
     assert quantiles(open_model(CHAMPION, str(lake))) == CHAMPION_QUANTILES
     synced = cli(folder, "sync", f"mlflow.tracking_uri={uri}", "--json").json["runs"]
     assert [run["status"] for run in synced] == ["synced"] * 5  # four runs, and the registry
-    assert figures(folder / database) == released
+    assert_kept(figures(folder / database), released)
 
     # As MLflow itself finds it.
     client = client_of(folder / database)
@@ -119,7 +128,7 @@ def test_a_store_that_has_not_moved_keeps_its_runs_and_versions(cli, folder):
     experiments = len(client.search_experiments())
     synced = cli(folder, "sync")
     assert (synced.code, synced.stderr, len(client.search_experiments())) == (0, "", experiments)
-    assert figures(store / "mlflow.db") == released
+    assert_kept(figures(store / "mlflow.db"), released)
     assert sorted(int(one.version) for one in client.search_model_versions()) == [1, 2]
     assert quantiles(open_model(CHAMPION, str(store.parent))) == CHAMPION_QUANTILES
 

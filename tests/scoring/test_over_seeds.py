@@ -173,7 +173,7 @@ def test_too_few_or_negative_points_give_no_fit():
 def test_a_curve_against_n_is_fitted_from_the_losses():
     signal = np.random.default_rng(0).standard_normal((500, 1))
     signal /= np.sqrt((signal**2).mean())
-    misses = {str(n): signal * np.sqrt(0.1 + 8 / n) for n in SIZES}
+    misses = {f"moirai@{n}": signal * np.sqrt(0.1 + 8 / n) for n in SIZES}
     errors = Misses(misses | {"mean": signal, "bayes": 0 * signal}, np.ones(500))
     rows = curve_losses(
         {(1, 1): errors},

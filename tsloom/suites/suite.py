@@ -51,7 +51,7 @@ class Suite(ABC):
     file_keys: ClassVar[tuple[str, ...]] = ()  # keys that list files, which a job has to ship
     needs: ClassVar[str] = ""  # what a config must have for `plan` to give one, in words
     measures: ClassVar[tuple[str, ...]] = ("mse_ratio",)  # that a claim can take from it
-    variants: ClassVar[tuple[str, ...]] = ()  # of scoring.names.VARIANTS, that it also scores
+    also_scored: ClassVar[tuple[str, ...]] = ()  # the network's scoring.names.VARIANTS
     of_the_network: ClassVar[tuple[str, ...]] = ("seed",)  # fields that no baseline depends on
 
     @classmethod

@@ -63,7 +63,7 @@ def _check_sides(
 
 
 def _check_scope(key: str, claim: Claim, suite: Suite, networks: Sequence[str]) -> None:
-    variants = [network + one for network in networks for one in suite.variants]
+    variants = [network + one for network in networks for one in suite.also_scored]
     for rival in claim.versus:
         check_choice(f"{key}.versus", rival, [*networks, *suite.baselines, *variants])
     if claim.metric == "skill" and BAYES not in suite.baselines:

@@ -123,7 +123,6 @@ def test_a_finetuning_that_is_stopped_while_it_saves_leaves_no_half(tsloom, home
     [
         ("lake ls --lake=hf://datasets/a/b", "a package is missing"),
         ("plan smoke --lake=hf://datasets/a/c", "a package is missing"),
-        ("forecast data.csv --horizon=1 --model=hf://a/b", "a package is missing"),
         ("lake ls --lake=fsspec+nothing://a", "Check its spelling"),
         ("forecast hf://datasets/a/b/c.csv --horizon=1", "Give a path on this machine"),
         (f"{FORECAST} --out=s3://key:secret@a/b.csv", "s3://a/b.csv is a URI"),

@@ -196,6 +196,7 @@ def test_a_mixture_is_extended_entry_by_entry(tmp_path):
     families = load_config(str(tmp_path / "mine.yaml"), ["data.d=[4,5]"]).data.mixture().families
     assert {component.family for component in families.values()} == set(FAMILIES) - {
         "var",
+        "seasonal_field",
         *("lifelike", "blends", "driven", "weeks", "walks"),
         "smoothed_gaussian",
         "shifting_ar",

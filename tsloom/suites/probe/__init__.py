@@ -24,7 +24,7 @@ class Probe(Suite):
     name = "probe"
     view = "tsloom.suites.probe.view:ProbeView"
     measures = ("mse_ratio", "skill")
-    variants = (WRONG_COVARIATES,)
+    also_scored = (WRONG_COVARIATES,)
 
     @classmethod
     def plan(cls, run: Run) -> Self | None:

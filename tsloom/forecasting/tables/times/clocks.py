@@ -1,6 +1,7 @@
 """Adds the time of day to a date, where it has columns of its own."""
 
 import re
+from functools import partial
 
 import polars as pl
 
@@ -23,11 +24,12 @@ DOTTED_CLOCK = r"^([01]?\d|2[0-4])\.[0-5]\d(\.[0-5]\d)?$"
 def with_clock(grid: CellGrid, columns: list[str], text: pl.Series) -> Timeline:
     # A spreadsheet or a frame may give each date a midnight.
     at_midnight = text.str.contains(r"[ T]0?0:00(:00)?$").all() if "0:00" in text[0] else False
-    if at_midnight and mostly(text.is_duplicated()):
+    once = partial(grid.decisions.of(columns[0]).once, "repeats")
+    if at_midnight and once(lambda: mostly(text.is_duplicated())):
         text = text.str.replace(r"[ T]0?0:00(:00)?$", "")
     if ":" in text[0] or text.str.contains(":", literal=True).any():
         return _clocked(grid, columns, text)
-    repeats = mostly(text.is_duplicated())
+    repeats = once(lambda: mostly(text.is_duplicated()))
     others = [cells for cells in grid.cells if cells.name not in columns]
     clocks = _clocks([c for c in others if c.name not in grid.exact])
     clocks = clocks or _clocks_without_colons(others, repeats)
