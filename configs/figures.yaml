@@ -29,7 +29,7 @@ train:
   validate_every: 1000
   log_every: 100
 
-# A curriculum. Trained on all shapes from the start, the network learns to ignore its covariates.
+# A curriculum. Trained on a wide grid from the start, the network learns to ignore its covariates.
 stages:
   one_covariate:
     data: {d: 2, q: 1, series: 32768}
@@ -207,11 +207,14 @@ studies:
       evaluate.grid_d: [1, 2, 3, 4, 6]
       evaluate.grid_q: [1, 2, 3, 4]
 
-  # A constant is within 1% of Bayes here, so a short training will do.
+  # At the paper's d and q, a constant is within 1% of Bayes, so a short training will do.
   paper_prior:
     title: Figure 1, on the paper's own prior
     set:
       data.prior: paper
+      data.d: [1, 5]
+      data.q: [1, 5]
+      evaluate.cells: [[3, 5], [4, 5], [5, 5]]
       stages: null
       train.epochs: 1
       data.series: 12000

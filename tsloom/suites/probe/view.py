@@ -55,13 +55,13 @@ class ProbeView(View):
                 f"{figure_text(mse[model])} to {figure_text(mse[model + WRONG_COVARIATES])}."
             )
         if len(layers := rows.filter(_OF_A_LAYER, model=model).sort("depth")):
-            steps = ", ".join(f"{k:.3g}" for k in layers.filter(metric="nearest_steps")["value"])
+            each = map(figure_text, layers.filter(metric="from_nearest_descent")["value"])
             last = dict(layers.select("metric", "value").rows())
             yield (
-                f"Layer by layer, its read-out is nearest to {steps} steps of gradient descent. "
-                f"The last is {figure_text(last['from_nearest_descent'])} from that, and "
-                f"{figure_text(last['from_ridge'])} from ridge, where an untrained network's is "
-                f"{figure_text(last['from_ridge_untrained'])}."
+                f"Layer by layer, its read-out is {', '.join(each)} from the nearest run of "
+                "gradient descent, where 1 is unrelated. The last is nearest to "
+                f"{last['nearest_steps']:.3g} steps, and is "
+                f"{figure_text(last['from_ridge'])} from ridge."
             )
 
     def chart(self, rows: pl.DataFrame) -> bytes | None:

@@ -61,7 +61,9 @@ class ContextView(_CellsView):
             f"{arm_title(first)} has {_figure(first)} on {self.series}, at context "
             f"{first['context']}"
         )
-        others = (f"{arm_title(row)} has {_figure(row, first)}" for row in own[1:_MOST_NAMED])
+        others = (
+            f"For “{arm_title(row)}” it is {_figure(row, first)}" for row in own[1:_MOST_NAMED]
+        )
         yield ". ".join([text, *others]) + "."
 
     def headlines(self, rows: pl.DataFrame) -> Iterator[Headline]:
