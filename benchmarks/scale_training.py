@@ -134,6 +134,6 @@ def _sweep(began: Any, data: Path) -> None:
     began.value = time.time()
     series = Dataset.open(data, verify=True)
     batches = Batches(series, RECIPE, seed=0, vary_context=False)
-    steps_per_buffer = -(-len(series) // (batches.buffers * RECIPE.batch_size))
-    for visit in range(batches.buffers):
+    steps_per_buffer = int(batches.sampler.size) // RECIPE.batch_size
+    for visit in range(batches.sampler.buffers):
         batches[visit * steps_per_buffer]

@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, Manifest
@@ -38,8 +39,12 @@ class Generate(Stage[DataSpec]):
     exact = True
 
     @property
+    def stored_series(self) -> int:
+        return self.spec.series
+
+    @property
     def cost(self) -> Cost:
-        return data_cost(self.spec.prior, self.spec.series, self.spec.length)
+        return data_cost(self.spec.prior, self.stored_series, self.spec.length)
 
     def preflight(self) -> list[str]:
         drawn = {
@@ -76,13 +81,11 @@ class Generate(Stage[DataSpec]):
         from tsloom.lake.dataset import Dataset
         from tsloom.report.data_charts import certificate_chart
 
-        spec, stream = self.spec, self._with_corpora(attempt.inputs)
+        count, stream = self.stored_series, self.with_corpora(attempt.inputs)
         size = self.shard_size or _BLOCKS_PER_SHARD * stream.block_size
         shared = ray.put(stream)  # once: it may hold a user's series
-        starts = range(0, spec.series, size)
-        calls = (
-            (attempt.folder, shared, start, min(start + size, spec.series)) for start in starts
-        )
+        starts = range(0, count, size)
+        calls = ((attempt.folder, shared, start, min(start + size, count)) for start in starts)
         shards: list[FileRecord] = []
         counts: Tally = Counter()
         for _, (shard, tally) in as_finished(_write, calls, len(starts), attempt.advance):
@@ -97,6 +100,11 @@ class Generate(Stage[DataSpec]):
             f"{label}: {' '.join(packed.manifest.details['notes'])}"
             for label, packed in attempt.inputs.items()
         ]
+        if count < self.spec.series:
+            remarks.append(
+                f"The training draws its {self.spec.series:,} series as it goes. Only the first "
+                f"{count:,} are stored, and counted here."
+            )
         card = replace(Card.of(Dataset(attempt.folder, shards), counts), remarks=remarks)
         files = [*shards, FileRecord.write(attempt.folder, CARD, card.markdown().encode())]
         if chart := certificate_chart(card):
@@ -106,7 +114,7 @@ class Generate(Stage[DataSpec]):
         details = {"metrics": card.metrics(), "table": card.table(), "notes": card.notes()}
         return Output(files, details)
 
-    def _with_corpora(self, packed: Mapping[str, Published]) -> Stream:
+    def with_corpora(self, packed: Mapping[str, Published]) -> Stream:
         stream = self.stream
         families = dict(stream.prior.families)
         for label, corpus in packed.items():
@@ -116,6 +124,19 @@ class Generate(Stage[DataSpec]):
                 families[label], settings=attached(family, corpus, stream.split)
             )
         return replace(stream, prior=Mixture(families))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample(Generate):
+    """Stores only the first block, for the card. A training draws all the series itself."""
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return super().settings | {"stored": False}
+
+    @property
+    def stored_series(self) -> int:
+        return min(self.spec.series, self.stream.block_size)
 
 
 def _write(folder: Location, stream: Stream, start: int, stop: int) -> tuple[FileRecord, "Tally"]:

@@ -7,6 +7,7 @@ from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.storage import Location
 from tsloom.models.architecture import Architecture
+from tsloom.series.streams import Stream
 from tsloom.series.trained_rows import NO_ROWS, TrainedRows
 from tsloom.suites.files.scored import rows_of
 from tsloom.suites.tasks.validation import TaskJudge, TaskValidation
@@ -17,12 +18,14 @@ from tsloom.training.progress import PROGRESS
 from tsloom_tasks.cluster.fan_out import fan_out
 from tsloom_tasks.cluster.restarts import with_restarts
 from tsloom_tasks.cluster.worker_group import run_data_parallel
+from tsloom_tasks.generate import Sample
 from tsloom_tasks.given_model import GivenModel
 from tsloom_tasks.pack import corpus_rows
 from tsloom_tasks.real_rows import real_rows
 from tsloom_tasks.stage import Attempt, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
+CORPUS = "corpus-"  # comes before its label, in the role of an input
 _LAST_FILES = tuple(name.replace(MODEL_FOLDER, LAST_FOLDER, 1) for name in MODEL_FILES)
 
 
@@ -44,7 +47,10 @@ class TrainingSpec:
 
 @dataclass(frozen=True, eq=False)
 class Pretrain(Stage[TrainingSpec]):
-    """Inputs: `data`, `validation` and perhaps `start`: an earlier stage, or a given model."""
+    """Inputs: `data`, `validation` and perhaps `start`: an earlier stage, or a given model.
+
+    If it draws its own series, their corpora are inputs too.
+    """
 
     execution: Execution = field(default_factory=Execution)
     section: str = "train"  # of the config, for messages
@@ -111,7 +117,7 @@ class Pretrain(Stage[TrainingSpec]):
         return output
 
     def _attempt(self, attempt: Attempt) -> Output | None:
-        inputs = (attempt.inputs["data"].folder, attempt.inputs["validation"].folder)
+        inputs = (self._series(attempt), attempt.inputs["validation"].folder)
         packed = corpus_rows(attempt.inputs["data"])
         rows = real_rows(self.inputs["data"]) | packed
         judge = self._judge_without(packed) if packed else self._judge
@@ -124,10 +130,16 @@ class Pretrain(Stage[TrainingSpec]):
             return fan_out(_train, [arguments], cpus=need.cpus, gpus=need.gpus, retries=0)[0]
         return run_data_parallel(partial(_train, *arguments), need, attempt.folder / "ray")
 
+    def _series(self, attempt: Attempt) -> Location | tuple[Stream, int]:
+        if not isinstance(data := self.inputs["data"], Sample):
+            return attempt.inputs["data"].folder
+        corpora = {label: attempt.inputs[CORPUS + label] for label in data.inputs}
+        return data.with_corpora(corpora), data.spec.series
+
 
 def _train(
     folder: Location,
-    data: Location,
+    data: Location | tuple[Stream, int],
     validation: Location,
     spec: TrainingSpec,
     execution: Execution,
@@ -141,24 +153,20 @@ def _train(
     from tsloom.lake.dataset import Dataset
     from tsloom.training.loop import train
     from tsloom.training.numerics import keep_freed_memory
+    from tsloom.training.step import own_seat
+    from tsloom_tasks.drawing import DrawnSeries
 
     torch.set_num_threads(execution.threads)
     keep_freed_memory()
-    datasets = Dataset.open(data, verify=True), Dataset.open(validation, verify=True)
-    trained = train(
-        folder,
-        *datasets,
-        spec.model,
-        spec.train,
-        execution,
-        spec.seed,
-        start,
-        rows,
-        judge,
-        spec.until,
-    )
+    stored, losses = partial(Dataset.open, verify=own_seat().turns), judge.losses if judge else None
+    series = stored(data) if isinstance(data, Location) else DrawnSeries(*data)
+    how = spec.model, spec.train, execution, spec.seed
+    try:
+        trained = train(folder, series, stored(validation), *how, start, rows, losses, spec.until)
+    finally:
+        series.expect([])
     nodes = _count_nodes()
-    if torch.distributed.is_initialized() and torch.distributed.get_rank() > 0:
+    if own_seat().rank:
         return None
     names = (*MODEL_FILES, *_LAST_FILES * bool(spec.train.kept_by), PROGRESS)
     files = [FileRecord.of(name, (folder / name).read_bytes()) for name in names]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from safetensors.torch import load_file
 import tsloom
 from support import ROOT, make_dataset, random_network
 from tsloom.errors import DivergedError, InputError
+from tsloom.lake.storage import Location
 from tsloom.models.config import ModelConfig
 from tsloom.training.batch import Batch
 from tsloom.training.batches import Batches
@@ -17,6 +19,7 @@ from tsloom.training.config import Execution, Recipe
 from tsloom.training.loop import train
 from tsloom.training.muon import Muon
 from tsloom.training.objective import window_loss
+from tsloom.training.step import Stepper
 
 MODEL = ModelConfig(width=16, layers=2, heads=2, history=2)
 RECIPE = Recipe(steps=24, batch_size=7, context=16)
@@ -102,6 +105,55 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(run, tmp_path):
     assert weights(tmp_path / "hurt") == weights(tmp_path / "straight")
 
 
+def test_steps_go_on_while_a_checkpoint_is_written(run, tmp_path, monkeypatch):
+    """The store holds the checkpoint of step 5 until step 8 has been taken."""
+    run(tmp_path / "straight")
+    moved_on, write, update = threading.Event(), Location.write_bytes, Stepper.update
+
+    def slow(file, content):
+        assert "step-000000005" not in file.path or moved_on.wait(60)
+        write(file, content)
+
+    def watched(stepper, step, figures):
+        update(stepper, step, figures)
+        if step == 8:
+            moved_on.set()
+
+    monkeypatch.setattr(Location, "write_bytes", slow)
+    monkeypatch.setattr(Stepper, "update", watched)
+    run_until_crash(run, tmp_path / "slow", 9)
+    assert run(tmp_path / "slow").resumed_from_step == 5
+    assert weights(tmp_path / "slow") == weights(tmp_path / "straight")
+
+
+def test_a_checkpoint_that_cannot_be_written_stops_the_training(run, tmp_path, monkeypatch):
+    write = Location.write_bytes
+
+    def full(file, content):
+        if "step-000000020" in file.path:
+            raise OSError("No space left on device")
+        write(file, content)
+
+    monkeypatch.setattr(Location, "write_bytes", full)
+    with pytest.raises(OSError, match="No space"):
+        run(tmp_path)
+    assert not (tmp_path / "model").exists()
+
+
+def test_a_training_goes_on_with_the_lanes_that_it_began_with(tmp_path):
+    data = make_dataset(tmp_path / "many", 5000), datasets(tmp_path)[1]
+
+    def run(folder, lanes):
+        return train(folder, *data, MODEL, replace(RECIPE, lanes=lanes), EXECUTION)
+
+    run(tmp_path / "one", 1), run(tmp_path / "several", 64)
+    run_until_crash(run, tmp_path / "resumed", 8, lanes=1)
+    assert run(tmp_path / "resumed", 64).resumed_from_step == 5
+    assert (
+        weights(tmp_path / "resumed") == weights(tmp_path / "one") != weights(tmp_path / "several")
+    )
+
+
 def test_a_checkpoint_of_other_settings_is_refused(run, tmp_path):
     run(tmp_path)
     with pytest.raises(InputError, match="steps=24, not 30"):
@@ -176,13 +228,17 @@ def test_muon_follows_the_one_in_torch():
     torch.testing.assert_close(ours, theirs, atol=5e-3, rtol=0)  # theirs rounds to bfloat16
 
 
+def who_judges(rank):
+    return dict.fromkeys("abc", lambda model: 1 + 7 * rank)
+
+
 WORKER = """
 import sys, pathlib, torch
 from training.test_loop import *
 rank, folder, data = int(sys.argv[1]), *map(pathlib.Path, sys.argv[2:])
 torch.set_num_threads(1)
 torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
-train(folder, *datasets(data), MODEL, RECIPE, EXECUTION)
+train(folder, *datasets(data), MODEL, RECIPE, EXECUTION, judge=who_judges(rank))
 torch.distributed.destroy_process_group()
 """
 
@@ -200,6 +256,9 @@ def test_one_and_two_workers_take_the_same_steps(run, tmp_path, data_folder, mon
     assert [worker.wait(120) for worker in workers] == [0, 0]
     together = run(tmp_path)  # only reads the finished run back
     assert together.resumed_from_step == RECIPE.steps
+    last = together.progress.history[-1]
+    assert [last[f"tasks_loss/{name}"] for name in "abc"] == [1, 8, 1]
+    assert last["tasks_loss"] == pytest.approx(2)
     for expected, got in zip(losses(alone), losses(together), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-5)
     one, two = (load_file(f"{trained.model}/model.safetensors") for trained in (alone, together))
@@ -232,16 +291,16 @@ def test_the_best_weights_are_kept_and_an_early_stop_resumes_exactly(run, tmp_pa
     def judge(model):
         """In a second training, it likes the weights of step 9 best."""
         forecasts.append(model.predict(np.sin(np.arange(16.0))[None, None]).mean.item())
-        return {"tasks_loss": abs(forecasts[-1] - forecasts[:3][-1])}
+        return 1 + abs(forecasts[-1] - forecasts[:3][-1])
 
-    judged = {"execution": replace(EXECUTION, validate_every=3), "judge": judge}
+    judged = {"execution": replace(EXECUTION, validate_every=3), "judge": {"sine": judge}}
     run(tmp_path / "last", **judged), run(tmp_path / "unjudged")
     assert weights(tmp_path / "last") == weights(tmp_path / "unjudged")
 
     judged["recipe"] = replace(RECIPE, keep="tasks", patience=3)
     curve = run(tmp_path / "best", **judged).progress.curve("tasks_loss")
     assert [step for step, _ in curve] == [3, 6, 9, 12, 15, 18]
-    assert judge(tsloom.load(tmp_path / "best/model")) == {"tasks_loss": 0}
+    assert judge(tsloom.load(tmp_path / "best/model")) == 1
 
     run_until_crash(run, tmp_path / "resumed", 17, **judged)
     with pytest.raises(InputError, match="validate_every=3"):

@@ -14,23 +14,25 @@ import pyarrow.parquet as pq
 from tsloom.checks import check_format
 from tsloom.errors import StoreError
 from tsloom.lake.manifest import FileRecord, Manifest
+from tsloom.lake.series import Piece, Series
 from tsloom.lake.shards import FORMAT_VERSION, METADATA_KEY
 from tsloom.lake.storage import Location
 
 
-class Dataset:
+class Dataset(Series):
     """With `verify`, a shard's sha256 is checked when it is first read.
 
     That also covers what page checksums do not: headers, and the columns that are left unread.
+    A slice names the shards to check, so that workers can share them out.
     Threads may share one: each read opens its own files, and at worst two verify the same shard.
     """
 
     def __init__(
-        self, folder: Location, shards: Sequence[FileRecord], verify: bool = False
+        self, folder: Location, shards: Sequence[FileRecord], verify: bool | slice = False
     ) -> None:
         self.folder, self.shards = folder, list(shards)
-        self._verify = verify
-        self._verified: set[str] = set()
+        checked = self.shards[verify] if isinstance(verify, slice) else self.shards * verify
+        self._unchecked = {shard.name for shard in checked}
         self._starts = np.cumsum([0, *(shard.rows or 0 for shard in shards)])
         with self._open(self.shards[0]) as file:
             about = json.loads(file.schema_arrow.metadata[METADATA_KEY])
@@ -39,7 +41,9 @@ class Dataset:
         self.max_variates: int = about["max_variates"]
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str] | Location, verify: bool = False) -> "Dataset":
+    def open(
+        cls, folder: str | os.PathLike[str] | Location, verify: bool | slice = False
+    ) -> "Dataset":
         """The data set that a generate stage published in this folder."""
         folder = Location.of(folder)
         return cls(folder, [file for file in Manifest.read(folder).files if file.rows], verify)
@@ -51,33 +55,26 @@ class Dataset:
         """Rows [start, stop). Only the row groups that hold them are read, and each is verified."""
         return pa.concat_tables(self._row_groups(start, stop, columns))
 
-    def groups(self, start: int, stop: int) -> list[np.ndarray]:
-        """Series [start, stop) in index order, as one [series, variate, time] for each d.
+    def variates(self, start: int, stop: int) -> np.ndarray:
+        return self.read(start, stop, ["d"])["d"].to_numpy()
 
-        Each value is copied once, and beside the result only one row group is held.
-        """
-        ds, counts = np.unique(self.read(start, stop, ["d"])["d"], return_counts=True)
-        groups = {
-            d: np.empty((count, d, self.length), dtype=np.float32)
-            for d, count in zip(ds.tolist(), counts.tolist(), strict=True)
-        }
-        unfilled = dict(groups)
+    def verify(self, start: int, stop: int) -> None:
+        for number in self._shards_of(start, stop):
+            self._check(self.shards[number])
+
+    def _pieces(self, start: int, stop: int) -> Iterator[Piece]:
         for table in self._row_groups(start, stop, ["d", "values"]):
-            each = table["d"].to_numpy()
             flat = pc.list_flatten(table["values"], recursive=True).to_numpy()
-            variates, firsts = flat.reshape(-1, self.length), each.cumsum() - each
-            for d in np.unique(each).tolist():
-                rows = firsts[each == d, None] + np.arange(d)
-                place, unfilled[d] = np.split(unfilled[d], [len(rows)])
-                variates.take(rows, axis=0, out=place, mode="clip")  # "raise" would copy twice
-        return list(groups.values())
+            yield table["d"].to_numpy(), flat.reshape(-1, self.length)
+
+    def _shards_of(self, start: int, stop: int) -> range:
+        first = int(np.searchsorted(self._starts, start, side="right")) - 1
+        return range(first, int(np.searchsorted(self._starts, min(stop, len(self)))))
 
     def _row_groups(
         self, start: int, stop: int, columns: Sequence[str] | None
     ) -> Iterator[pa.Table]:
-        stop = min(stop, len(self))
-        first = int(np.searchsorted(self._starts, start, side="right")) - 1
-        for number in range(first, int(np.searchsorted(self._starts, stop))):
+        for number in self._shards_of(start, stop):
             row = int(self._starts[number])
             with self._open(self.shards[number]) as file:
                 for group in range(file.num_row_groups):
@@ -88,13 +85,16 @@ class Dataset:
                         yield table[max(start - row, 0) : stop - row]
                     row += size
 
+    def _check(self, shard: FileRecord) -> None:
+        if shard.name in self._unchecked:
+            if problem := shard.problem(self.folder):
+                raise (self.folder / shard.name).damaged(f"{problem}.")
+            self._unchecked.discard(shard.name)
+
     @contextmanager
     def _open(self, shard: FileRecord) -> Iterator[pq.ParquetFile]:
         file = self.folder / shard.name
-        if self._verify and shard.name not in self._verified:
-            if problem := shard.problem(self.folder):
-                raise file.damaged(f"{problem}.")
-            self._verified.add(shard.name)
+        self._check(shard)
         parquet = partial(pq.ParquetFile, file.path, filesystem=file.filesystem)
         try:
             with file.retrying(lambda: parquet(page_checksum_verification=True)) as opened:

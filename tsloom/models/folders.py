@@ -41,6 +41,11 @@ def encoded_weights(network: BaseNetwork) -> bytes:
 
 
 def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:
+    return [FileRecord.write(folder, *file) for file in encoded_model(model).items()]
+
+
+def encoded_model(model: StoredModel) -> dict[str, bytes]:
+    """Its files, by name."""
     weights = encoded_weights(model.network)
     about = {
         "format_version": FORMAT_VERSION,
@@ -56,10 +61,7 @@ def save_model(folder: Location, model: StoredModel) -> list[FileRecord]:
     if model.trained_rows:
         about[TRAINED_ROWS] = model.trained_rows.as_text()
     about["checksums"] = _checksums(about, weights)
-    return [
-        FileRecord.write(folder, WEIGHTS, weights),
-        FileRecord.write(folder, CONFIG, json.dumps(about, indent=1).encode() + b"\n"),
-    ]
+    return {WEIGHTS: weights, CONFIG: json.dumps(about, indent=1).encode() + b"\n"}
 
 
 def load_model(folder: Location) -> StoredModel:

@@ -70,6 +70,11 @@ class DataConfig(PriorConfig):
     shard_size: int | None = setting(
         None, between(1), "Series in a shard. Null is up to 8 million values."
     )
+    stored: bool = setting(
+        True,
+        about="With false, the training series are [drawn as they are needed]"
+        "(clusters.md#training-without-storing-the-series).",
+    )
     families: Entries = setting({}, about="A mixture, in place of the AR prior alone.")
 
     @property

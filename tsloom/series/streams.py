@@ -9,7 +9,13 @@ from tsloom.seeds import generator
 from tsloom.series.family import Draws
 from tsloom.series.priors import Mixture
 
-_VALUES_PER_BLOCK = 2**20
+VALUES_PER_BLOCK = 2**20
+
+
+def block_size(max_variates: int, length: int) -> int:
+    """Series that are drawn together, and stored as one row group."""
+    fits = VALUES_PER_BLOCK // (max_variates * length)
+    return min(4096, 2 ** max(4, fits.bit_length() - 1))
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,7 @@ class Stream:
     def block_size(self) -> int:
         if all(one.settings.is_one_series for one in self.prior.families.values()):
             return 1
-        fits = _VALUES_PER_BLOCK // (self.prior.max_variates * self.length)
-        return min(4096, 2 ** max(4, fits.bit_length() - 1))
+        return block_size(self.prior.max_variates, self.length)
 
     def block(self, number: int) -> Iterator[tuple[np.ndarray, Draws]]:
         """One block, as groups of (indices [series], their draws)."""

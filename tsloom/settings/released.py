@@ -51,6 +51,7 @@ RECIPE: dict[str, Any] = {
     "patience": 0,
     "select_by": "mse",
     "keep": "last",
+    "lanes": 1,
 }
 
 _NOT_IN_A_KEY = {

@@ -1,12 +1,15 @@
 """The record that completes a checkpoint. Free of torch, so that a lake is quick to verify."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic.dataclasses import dataclass
 
+from tsloom.errors import DamagedFileError
 from tsloom.lake.manifest import FileRecord, digest
 from tsloom.lake.records import Record
 from tsloom.lake.storage import Location
+from tsloom.settings import released
 from tsloom.training.progress import Progress
 
 CHECKPOINTS, RECORD = "checkpoints", "checkpoint.json"
@@ -42,3 +45,13 @@ def last_checkpoint(training: Location) -> str:
     return max(
         (name for name in folder.children() if (folder / name / RECORD).exists()), default=""
     )
+
+
+def stored_lanes(checkpoints: Location) -> int | None:
+    """Those of the newest checkpoint that can be read."""
+    for name in reversed(checkpoints.children()):
+        with suppress(DamagedFileError):
+            if (checkpoints / name / RECORD).exists():
+                settings = released.RECIPE | CheckpointRecord.read(checkpoints / name).settings
+                return int(settings["lanes"])
+    return None

@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import safetensors.torch
@@ -9,7 +11,7 @@ import safetensors.torch
 from tsloom.errors import DamagedFileError, InputError
 from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
-from tsloom.models.folders import WEIGHTS, StoredModel, save_model
+from tsloom.models.folders import WEIGHTS, StoredModel, encoded_model
 from tsloom.settings import as_tree, released
 from tsloom.training.checkpoint_records import RECORD, CheckpointRecord
 from tsloom.training.optimizers import Optimizers
@@ -35,14 +37,17 @@ class Checkpoints:
     def folder_of(self, step: int) -> Location:
         return self.folder / f"step-{step:09d}"
 
-    def save(self, progress: Progress) -> None:
-        folder = self.folder_of(progress.step)
-        files = [
-            *save_model(folder, self.model),
-            FileRecord.write(folder, OPTIMIZER, safetensors.torch.save(self.optimizers.state())),
-        ]
+    def snapshot(self, progress: Progress) -> Callable[[], None]:
+        """Copies the training as it stands. What it returns writes the copy, on any thread."""
+        content = encoded_model(self.model)
+        content[OPTIMIZER] = safetensors.torch.save(self.optimizers.state())
         if self.best:
-            files.append(FileRecord.write(folder, BEST, self.best))
+            content[BEST] = self.best
+        return partial(self._write, content, progress.copy())
+
+    def _write(self, content: dict[str, bytes], progress: Progress) -> None:
+        folder = self.folder_of(progress.step)
+        files = [FileRecord.write(folder, *file) for file in content.items()]
         CheckpointRecord(self.settings, files, progress).write(folder)
         kept = (folder, self.latest)
         for other in self.folder.children():

@@ -38,7 +38,15 @@ class Recipe:
     clip: float = setting(1.0, POSITIVE, "The largest norm of a gradient.")
     precision: Literal["fp32", "tf32", "bf16"] = setting("fp32", about="On a CPU, tf32 is fp32.")
     shuffle_values: int = setting(
-        2**23, between(1), "A worker holds about this many values, and shuffles among them."
+        2**23,
+        between(1),
+        "Series are shuffled among this many values, or up to 2^20 in each lane if that is more. "
+        "The workers hold them between them.",
+    )
+    lanes: int = setting(
+        64,
+        between(1, 2**16),
+        "The most workers that [share the reading](clusters.md#many-workers) of the series.",
     )
     gaps: float = setting(0.0, between(0, 1), "The share of series that get values knocked out.")
     shorter: float = setting(

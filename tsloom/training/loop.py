@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import safetensors.torch
 import torch
@@ -13,8 +14,8 @@ from torch import Tensor
 
 from tsloom.errors import DivergedError, InputError, StoreError
 from tsloom.forecasting.interface import Forecaster
-from tsloom.lake.dataset import Dataset
 from tsloom.lake.outages import without_retries
+from tsloom.lake.series import Series
 from tsloom.lake.storage import Location
 from tsloom.models.architecture import Architecture
 from tsloom.models.folders import StoredModel, encoded_weights, load_model, save_model
@@ -22,8 +23,9 @@ from tsloom.models.forecaster import as_forecaster
 from tsloom.models.network import BaseNetwork, build_network
 from tsloom.seeds import generator
 from tsloom.series.trained_rows import NO_ROWS, TrainedRows
+from tsloom.training.background import Writer
 from tsloom.training.batches import Batches, EveryWindow
-from tsloom.training.checkpoint_records import CHECKPOINTS
+from tsloom.training.checkpoint_records import CHECKPOINTS, stored_lanes
 from tsloom.training.checkpoints import Checkpoints
 from tsloom.training.config import (
     LAST_FOLDER,
@@ -34,11 +36,12 @@ from tsloom.training.config import (
     Execution,
     Recipe,
 )
+from tsloom.training.lanes import with_lanes_settled
 from tsloom.training.numerics import numerics
 from tsloom.training.optimizers import learning_rate
 from tsloom.training.prefetch import Prefetch
 from tsloom.training.progress import Progress
-from tsloom.training.step import Stepper
+from tsloom.training.step import Stepper, own_seat
 from tsloom.training.throughput import Throughput
 from tsloom.training.usage import Usage
 
@@ -47,7 +50,7 @@ _MOST_AHEAD = 128  # batches
 _CALIBRATION_SERIES = 256
 
 
-Judge = Callable[[Forecaster], Mapping[str, float]]  # further figures for each validation
+Judge = Mapping[str, Callable[[Forecaster], float]]  # a loss on each task, by its name
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,8 @@ class Trained:
 
 def train(
     folder: str | os.PathLike[str] | Location,
-    data: Dataset,
-    validation: Dataset,
+    data: Series,
+    validation: Series,
     config: Architecture,
     recipe: Recipe,
     execution: Execution = Execution(),  # noqa: B008 (frozen)
@@ -80,7 +83,7 @@ def train(
     """
     folder = Location.of(folder)
     if recipe.keep == "tasks" and not judge:
-        raise InputError(f"keep='tasks' needs a judge that gives {TASKS_LOSS}.")
+        raise InputError("keep='tasks' needs a judge.")
     if start is not None and f"{Location.of(start)}/".startswith(
         (f"{folder / MODEL_FOLDER}/", f"{folder / CHECKPOINTS}/")
     ):
@@ -101,8 +104,8 @@ class _Training:
         self,
         folder: Location,
         model: StoredModel,
-        data: Dataset,
-        validation: Dataset,
+        data: Series,
+        validation: Series,
         recipe: Recipe,
         execution: Execution,
         seed: int,
@@ -110,13 +113,18 @@ class _Training:
         until: int | None,
     ) -> None:
         network, config = model.network, model.network.config
+        self.folder, self.execution = folder, execution
+        if stored := stored_lanes(
+            folder / CHECKPOINTS
+        ):  # it goes on with the batches it began with
+            recipe = replace(recipe, lanes=stored)
+        recipe = with_lanes_settled(recipe, len(data), data.max_variates, data.length)
         self.batches = _batches(data, config, recipe, seed)
         one_each = replace(recipe, windows=min(recipe.windows, 1))
         self.held_out = _batches(validation, config, one_each, 0)
         self.epoch_steps = recipe.epoch_steps(len(data), data.length, config.horizon)
         self.recipe = recipe = recipe.within_epochs(self.epoch_steps)
         self.until = min(until or recipe.steps, recipe.steps)
-        self.folder, self.execution = folder, execution
         self.stepper = Stepper(network, recipe, execution, seed, self.epoch_steps)
         self.leader = self.stepper.rank == 0
         self.model, self.judge = model, judge
@@ -138,7 +146,7 @@ class _Training:
             self._take_steps()
         if self.leader:
             if progress.step > resumed_from:
-                self.checkpoints.save(progress)
+                self.checkpoints.snapshot(progress)()
             progress.write(self.folder)  # an earlier attempt's may be damaged
             if self.recipe.kept_by:
                 save_model(self.folder / LAST_FOLDER, self.model)
@@ -155,7 +163,8 @@ class _Training:
         validate_every = self.epoch_steps if self.recipe.epochs else execution.validate_every
         speed = Throughput(self.model.network.config, stepper.device, stepper.workers)
         usage = Usage(stepper.device)
-        with Prefetch(lambda k: stepper.share(self.batches[k]), steps, self.ahead) as shares:
+        shares = Prefetch(lambda k: stepper.share(self.batches[k]), steps, self.ahead)
+        with shares, Writer() as saver, Writer() as viewer:
             for step in steps:
                 share = next(shares)
                 is_due = (
@@ -168,12 +177,12 @@ class _Training:
                 if is_due and figures.isfinite().all():
                     self.saved = step
                     if self.leader:
-                        self.checkpoints.save(progress)
+                        saver.submit(self.checkpoints.snapshot(progress))
                 stepper.update(step, figures)
                 self.unread.append(figures)
                 progress.step = done = step + 1
                 _, variates, window = share.values.shape
-                speed.count(share.batch_size, variates, window - share.horizon)
+                speed.count(self.recipe.batch_size, variates, window - share.horizon)
 
                 last, row = done == self.recipe.steps, dict[str, float]()
                 logs, validates = (
@@ -190,6 +199,9 @@ class _Training:
                     row |= {LOOK + name: one for name, one in self._validation_row(True).items()}
                 if row:
                     self._record(row)
+                    saver.is_idle()  # or it raises what stopped the last checkpoint
+                    if self.leader and viewer.is_idle():
+                        viewer.submit(partial(self._show, progress.copy()))
                 if validates and self._is_over():
                     return
 
@@ -223,9 +235,14 @@ class _Training:
         if last and not math.isfinite(loss):
             raise self._diverged(self.progress.step)
         row = {VALIDATION_LOSS: loss} if math.isfinite(loss) else {}
-        if judge := self.judge:
-            row |= stepper.by_the_leader(lambda: judge(as_forecaster(self.model)))
+        if self.judge:
+            losses = stepper.from_all(partial(self._own_task_losses, self.judge))
+            row |= {TASKS_LOSS: statistics.geometric_mean(losses.values())} | losses
         return row
+
+    def _own_task_losses(self, judge: Judge) -> dict[str, float]:
+        model, own = as_forecaster(self.model), list(judge)[own_seat().turns]
+        return {f"{TASKS_LOSS}/{name}": judge[name](model) for name in own}
 
     def _record(self, row: dict[str, float]) -> None:
         self.progress.history.append({"step": self.progress.step, **row})
@@ -233,8 +250,10 @@ class _Training:
             return
         if self.recipe.kept_by in row and not self.progress.since_best(self.recipe.kept_by):
             self.checkpoints.best = encoded_weights(self.model.network)
+
+    def _show(self, progress: Progress) -> None:
         with suppress(StoreError), without_retries():  # only a view, and not worth a wait
-            self.progress.write(self.folder)
+            progress.write(self.folder)
 
     def _is_over(self) -> bool:
         is_stale = 0 < self.recipe.patience <= self.progress.since_best(self.recipe.kept_by)
@@ -253,18 +272,20 @@ class _Training:
 
 
 def _batches(
-    data: Dataset, config: Architecture, recipe: Recipe, seed: int
+    data: Series, config: Architecture, recipe: Recipe, seed: int
 ) -> Batches | EveryWindow:
     if recipe.epochs and config.causal:
-        return EveryWindow(data, recipe, seed, config.horizon)
+        return EveryWindow(data, recipe, seed, config.horizon, own_seat())
     if recipe.epochs:
         raise InputError("The masked objective does not train in epochs. Set train.epochs=0.")
     # A masked model predicts from one context a batch, so it has to be shown them all.
-    return Batches(data, recipe, seed, not config.causal, config.horizons, config.ragged_start)
+    return Batches(
+        data, recipe, seed, not config.causal, config.horizons, config.ragged_start, own_seat()
+    )
 
 
 def _first_network(
-    config: Architecture, seed: int, start: str | os.PathLike[str] | Location | None, data: Dataset
+    config: Architecture, seed: int, start: str | os.PathLike[str] | Location | None, data: Series
 ) -> BaseNetwork:
     network = build_network(config, int(generator(seed, "weights").integers(2**63)))
     if start is None:

@@ -1,6 +1,6 @@
 """How far a training has come. Stored with each checkpoint, and live for others to watch."""
 
-from dataclasses import field
+from dataclasses import field, replace
 
 from pydantic.dataclasses import dataclass
 
@@ -25,6 +25,9 @@ class Progress(Record):
     def read(cls, folder: Location) -> "Progress":
         """Empty before a training's first report."""
         return cls.load(folder / PROGRESS) if (folder / PROGRESS).exists() else cls()
+
+    def copy(self) -> "Progress":
+        return replace(self, history=self.history[:], unlogged_losses=self.unlogged_losses[:])
 
     def since_best(self, metric: str | None) -> int:
         """Validations since the best one; 0 where no metric chooses."""

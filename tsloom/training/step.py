@@ -14,7 +14,7 @@ from tsloom.models.kernels.build import in_training
 from tsloom.models.network import BaseNetwork
 from tsloom.models.outputs import Losses
 from tsloom.seeds import generator
-from tsloom.training.batch import Batch
+from tsloom.training.batch import ALONE, Batch, Seat
 from tsloom.training.config import Execution, Recipe
 from tsloom.training.losses import weighted_losses
 from tsloom.training.objective import window_loss
@@ -26,7 +26,10 @@ class Share(NamedTuple):
 
     values: Tensor  # [series, variate, context + horizon]
     horizon: int
-    batch_size: int  # over all workers
+
+
+def own_seat() -> Seat:
+    return Seat(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else ALONE
 
 
 class Stepper:
@@ -41,9 +44,7 @@ class Stepper:
         epoch_steps: int = 1,
     ) -> None:
         self.recipe, self.execution, self.seed = recipe, execution, seed
-        self.rank, self.workers = (
-            (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
-        )
+        self.rank, self.workers = own_seat()
         if self.workers > recipe.batch_size:
             raise InputError(f"{self.workers} workers cannot share a batch of {recipe.batch_size}.")
         self.chosen = weighted_losses(recipe.loss)
@@ -61,11 +62,11 @@ class Stepper:
 
     def share(self, batch: Batch) -> Share:
         """Safe on any thread."""
-        values = torch.as_tensor(batch.share(self.rank, self.workers).values)
+        values = torch.as_tensor(batch.values)
         if self.device.type == "cuda":
             with torch.cuda.device(self.device):
                 values = values.contiguous().pin_memory()
-        return Share(values, batch.horizon, len(batch.values))
+        return Share(values, batch.horizon)
 
     def gradients(self, share: Share, step: int) -> Tensor:
         """Sets the clipped gradients of the whole batch. Returns [its loss, their norm before]."""
@@ -112,13 +113,13 @@ class Stepper:
             dist.all_reduce(loss)
         return loss.item()
 
-    def by_the_leader(self, figures: Callable[[], Mapping[str, float]]) -> Mapping[str, float]:
-        """Every worker gets the first one's, so that all stop at the same step."""
+    def from_all(self, figures: Callable[[], Mapping[str, float]]) -> dict[str, float]:
+        """Each worker's figures, joined. All get the same, so that they stop at the same step."""
         with self._evaluating():
-            found = [dict(figures()) if self.rank == 0 else {}]
+            found = [dict(figures())] * self.workers
         if self.workers > 1:
-            dist.broadcast_object_list(found)
-        return found[0]
+            dist.all_gather_object(found, found[0])
+        return dict(sorted(pair for own in found for pair in own.items()))
 
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
@@ -135,7 +136,7 @@ class Stepper:
         """Weighted so that the sum over passes and workers is the whole batch's loss."""
         chosen = self.chosen if self.network.training else {}
         loss = window_loss(self.network, values, share.horizon, self.recipe, l_reg, chosen)
-        weight = len(values) / share.batch_size
+        weight = len(values) / self.recipe.batch_size
         return loss if weight == 1 else Losses(*(weight * part for part in loss))
 
     def _sum_over_workers(self, loss: Tensor) -> None:

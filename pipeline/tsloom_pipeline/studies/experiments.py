@@ -22,7 +22,7 @@ from tsloom_pipeline.studies.starts import Starts, folder_start
 from tsloom_pipeline.studies.table_source import TableSource
 from tsloom_pipeline.studies.trainings import main_training, training
 from tsloom_tasks.evaluate import Evaluate
-from tsloom_tasks.generate import Generate
+from tsloom_tasks.generate import Generate, Sample
 from tsloom_tasks.given_model import GivenModel
 from tsloom_tasks.pretrain import Pretrain
 from tsloom_tasks.stage import Stage
@@ -55,7 +55,13 @@ class Inputs:
         return Generate(name, spec, {}, self.config.data.shard_size, section)
 
     def evaluation(self, name: str, suite: Suite) -> Evaluate:
-        return Evaluate(name, suite, suite.inputs(self))
+        inputs = suite.inputs(self)
+        if any(isinstance(one, Sample) for one in inputs.values()):
+            raise InputError(
+                f"The experiment {suite.name} reads the training series. Set data.stored=true, or "
+                "leave it out of evaluate.experiments."
+            )
+        return Evaluate(name, suite, inputs)
 
     def table(self) -> tuple[TableSpec, Generate]:
         return self._table.spec, self._table.whole()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from tsloom.errors import InputError
 from tsloom.models.architecture import ARCHITECTURES, IN_CONTEXT, Architecture
@@ -13,6 +14,7 @@ from tsloom.suites.run import RunConfig
 from tsloom.suites.tasks import TasksKeys
 from tsloom.suites.tasks.validation import TaskValidation
 from tsloom.training.config import Execution, Recipe, TrainConfig
+from tsloom.training.lanes import with_lanes_settled
 from tsloom.training.losses import LOSSES
 from tsloom_pipeline.config.schema import LAST_STAGE, Config
 from tsloom_pipeline.studies.corpora import with_corpora
@@ -20,8 +22,9 @@ from tsloom_pipeline.studies.data_files import checksum, named_files, named_task
 from tsloom_pipeline.studies.recorded_files import mixture_with_files
 from tsloom_pipeline.studies.starts import Starts, folder_start, named_start, started
 from tsloom_pipeline.studies.table_source import TableSource
-from tsloom_tasks.generate import Generate
-from tsloom_tasks.pretrain import Pretrain, TrainingSpec
+from tsloom_tasks.generate import Generate, Sample
+from tsloom_tasks.pretrain import CORPUS, Pretrain, TrainingSpec
+from tsloom_tasks.stage import Stage
 
 MAIN_TRAINING = f"pretrain-{LAST_STAGE}"
 
@@ -59,8 +62,8 @@ def _on_series(config: Config, name: str, own: RunConfig, earlier: Sequence[Pret
     packed = {one.key: one for stage in earlier for one in stage.inputs["data"].inputs.values()}
     inputs = {label: packed.get(one.key, one) for label, one in corpora.items()}
     series, validation = (
-        Generate(f"generate-{one.split}{suffix}", one, inputs, data.shard_size, section)
-        for one in (spec, held_out)
+        kind(f"generate-{one.split}{suffix}", one, inputs, data.shard_size, section)
+        for kind, one in ((Generate if data.stored else Sample, spec), (Generate, held_out))
     )
     stage = training(config, f"pretrain-{name}", own.model, own.train, "train", series, validation)
     return replace(stage, section=f"{prefix}train")
@@ -109,7 +112,10 @@ def training(
     _check_together(model, train, section)
     recipe = part_of(train, Recipe).settled()
     recipe = recipe.within_epochs(recipe.epoch_steps(series.series, series.length, model.horizon))
-    inputs = {"data": data, "validation": validation}
+    recipe = with_lanes_settled(recipe, series.series, series.prior.max_variates, series.length)
+    inputs: dict[str, Stage[Any]] = {"data": data, "validation": validation}
+    if isinstance(data, Sample):
+        inputs |= {CORPUS + label: corpus for label, corpus in data.inputs.items()}
     tasks = _task_validation(config, model, train, section)
     is_chosen = (recipe.kept_by or tasks) and not recipe.epochs
     every = train.validate_every if is_chosen else None

@@ -78,7 +78,7 @@ def as_finished(
             done += 1
             yield number, result
     finally:
-        _cancel(reversed(pending), force=False)
+        cancel(reversed(pending), force=False)
 
 
 def await_task(task: Any) -> Any:
@@ -86,10 +86,10 @@ def await_task(task: Any) -> Any:
     try:
         return _result_of(_first_to_finish([task]))
     finally:
-        _cancel([task], force=True)
+        cancel([task], force=True)
 
 
-def _cancel(tasks: Iterable[Any], force: bool) -> None:
+def cancel(tasks: Iterable[Any], force: bool) -> None:
     """Ray may outlive the run. It aborts the driver if a task is cancelled as its answer lands."""
     import ray
 

@@ -74,10 +74,8 @@ def validated(tmp_path, tasks, tested=(), trained=TrainedRows()):  # noqa: B008
     own = stored_tasks(tasks_file(tmp_path, *tasks))
     others = stored_tasks(tasks_file(tmp_path, *tested, name="test.yaml")) if tested else ()
     judge = TaskValidation.of(own, others, 64).judge(trained)
-    figures = judge(spy := Spy())
-    assert figures["tasks_loss"] == pytest.approx(
-        np.prod([*figures.values()][1:]) ** (1 / len(own))
-    )
+    spy = Spy()
+    assert all(loss(spy) > 0 for loss in judge.losses.values())
     last = max(item.targets.max() for piece in judge.pieces for item in piece.items)
     return [one.values.shape[-1] for one in spy.asked], last
 

@@ -1,8 +1,9 @@
 """Scoring a model in training, on windows that end before any test window begins."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,6 @@ from tsloom.scoring.names import NETWORK, SEASONAL_NAIVE
 from tsloom.series.trained_rows import NO_ROWS, TestStarts, TrainedRows
 from tsloom.suites.tasks.stored import StoredTask
 from tsloom.suites.tasks.windows import Item, Piece
-from tsloom.training.config import TASKS_LOSS
 
 if TYPE_CHECKING:
     from tsloom.suites.tasks.tally import Tally
@@ -67,18 +67,19 @@ class TaskJudge:
     pieces: Sequence[Piece]  # one for each task
     notes: Sequence[str]
 
-    def __call__(self, model: Forecaster) -> dict[str, float]:
-        """Each task's loss over seasonal naive's, and their geometric mean. A failure is worst."""
-        from tsloom.suites.tasks.board import relative
-        from tsloom.suites.tasks.tally import tally
+    @property
+    def losses(self) -> dict[str, Callable[[Forecaster], float]]:
+        return {piece.task.task_name: partial(_relative_loss, piece) for piece in self.pieces}
 
-        ratios = {}
-        for piece in self.pieces:
-            found = tally({NETWORK: model}, piece)
-            own, naive = (_loss(piece, found, name) for name in (NETWORK, SEASONAL_NAIVE))
-            ratio = relative(np.array(np.inf if own is None else own), np.array(naive))
-            ratios[f"{TASKS_LOSS}/{piece.task.task_name}"] = float(ratio)
-        return {TASKS_LOSS: float(np.exp(np.log(list(ratios.values())).mean()))} | ratios
+
+def _relative_loss(piece: Piece, model: Forecaster) -> float:
+    """Over seasonal naive's. A failure is worst."""
+    from tsloom.suites.tasks.board import relative
+    from tsloom.suites.tasks.tally import tally
+
+    found = tally({NETWORK: model}, piece)
+    own, naive = (_loss(piece, found, name) for name in (NETWORK, SEASONAL_NAIVE))
+    return float(relative(np.array(np.inf if own is None else own), np.array(naive)))
 
 
 def _loss(piece: Piece, found: "Tally", model: str) -> float | None:
