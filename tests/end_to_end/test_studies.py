@@ -81,10 +81,8 @@ def test_every_figure_has_its_models_and_baselines_in_every_cell(figures):
             assert cell["model"].is_unique().all()
     assert "bayes" not in mse.filter(study="figure_2")["model"]
     assert figures.calls_out == ""
-    assert all(
-        line.startswith(("done ", "  ... ", "Warning: data.series"))
-        for line in figures.stderr.splitlines()
-    )
+    usual = ("done ", "  ... ", "Warning: data.series")
+    assert [line for line in figures.stderr.splitlines() if not line.startswith(usual)] == []
 
 
 def test_the_report_leads_with_a_verdict_on_every_claim(figures):

@@ -205,7 +205,7 @@ def test_a_lost_node_is_waited_for_and_fewer_workers_or_a_new_node_go_on(
     # As KubeRay starts a GPU pod. It shows that the cluster can grow, and takes none of this work.
     kept = cluster.add_node(labels={"tsloom/only": "gpu"}, RAY_NODE_TYPE_NAME="gpu-workers")
     late = cluster.run(tmp_path, *submit, "cluster.wait=3")
-    assert late.code == 2
+    assert late.code == 2, late.stderr
     assert "did not grow in 3 s" in late.stderr
     assert "tsloom/only=gpu take GPU work alone" in late.stderr
 

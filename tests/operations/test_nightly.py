@@ -165,7 +165,7 @@ def test_the_champion_predicts_in_a_fresh_process_without_tsloom(nights, second,
     assert many["mean"] == pytest.approx(expected.mean.ravel(), abs=1e-5)
     assert many["q90"] == pytest.approx(expected.quantiles[..., -1].ravel(), abs=1e-5)
     assert one["mean"] == pytest.approx(expected.mean[0, :1], abs=1e-5)
-    assert "'unique_id' is an id column" in refusal
+    assert "'store' is an id column" in refusal
 
 
 def test_a_rollback_holds_and_a_choice_made_in_mlflow_is_followed(nights, worse):
@@ -192,7 +192,7 @@ def test_a_failed_night_calls_the_webhook_and_keeps_the_champion(nights, worse):
 
 def test_old_nights_expire_but_never_the_champion(nights, first, second, worse):
     champion, oldest = weights(second[0]), weights(first)
-    assert nights.models_in(oldest) == 2
+    assert nights.models_in(oldest) == 3
     nights.client.set_registered_model_alias("tsloom", "mine", "1")
     last = nights.run(
         "--date=2027-01-05", "nightly.keep=1", "train.steps=1", "train.learning_rate=0.3"
@@ -202,7 +202,7 @@ def test_old_nights_expire_but_never_the_champion(nights, first, second, worse):
     assert nights.models_in(oldest) == 1  # for the alias
     nights.client.delete_registered_model_alias("tsloom", "mine")
     assert (nights.tsloom("sync").code, nights.versions) == (0, [2, 3, 4])
-    assert (nights.models_in(oldest), nights.models_in(champion)) == (0, 2)
+    assert (nights.models_in(oldest), nights.models_in(champion)) == (0, 3)
     assert not any(Path(stage["path"]).exists() for stage in first.stages.values())
     assert nights.run("--date=2027-01-01", "train.steps=20").json["stages"] == []
 
