@@ -1,11 +1,13 @@
 """Tokens a second of real runs on Ray, by their own logs, with the start left out."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from timing import Contender
@@ -20,26 +22,30 @@ _SETTINGS = (
 )
 
 
-def contender(workers: int) -> Contender:
-    """Both share out the same batches, so they train the same model."""
+def contenders(folder: Path) -> dict[str, Contender]:
+    """Two workers share out the batches of one, so they train the same model.
 
-    def once() -> float:
-        with tempfile.TemporaryDirectory() as lake:
-            run = ["run", "quickstart", *_SETTINGS, f"train.workers={workers}", "--lake", lake]
-            for kind in ("generate", "pretrain"):
-                command = [sys.executable, "-m", "tsloom_pipeline", *run, "--only", kind]
-                done = subprocess.run(command, capture_output=True, text=True)
-                if done.returncode:
-                    raise RuntimeError(done.stderr)
-            (progress,) = Path(lake).glob("pretrain/*/*/progress.json")
-            history = json.loads(progress.read_text())["history"]
-        return statistics.median(row["tokens_per_second"] for row in history[2:])
+    `apart` is what the two cores give when neither waits for the other.
+    """
+    _run(folder / "series", "generate", 1)
 
-    return once
+    def apart() -> float:
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(partial(_rate, folder), (1, 1)))
+
+    return {"two": partial(_rate, folder, 2), "one": partial(_rate, folder, 1), "apart": apart}
 
 
-def two_runs() -> float:
-    """What the two cores give when neither waits for the other."""
-    with ThreadPoolExecutor(2) as pool:
-        runs = [pool.submit(contender(1)) for _ in range(2)]
-    return sum(run.result() for run in runs)
+def _rate(folder: Path, workers: int) -> float:
+    lake = shutil.copytree(folder / "series", Path(tempfile.mkdtemp(dir=folder), "lake"))
+    _run(lake, "pretrain", workers)
+    (progress,) = lake.glob("pretrain/*/*/progress.json")
+    history = json.loads(progress.read_text())["history"]
+    return statistics.median(row["tokens_per_second"] for row in history[2:])
+
+
+def _run(lake: Path, kind: str, workers: int) -> None:
+    run = ["run", "quickstart", *_SETTINGS, f"train.workers={workers}", "--lake", str(lake)]
+    command = [sys.executable, "-m", "tsloom_pipeline", *run, "--only", kind]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise RuntimeError(done.stderr)

@@ -38,7 +38,7 @@ class DrawnSeries(Series):
         self.length, self.max_variates = stream.length, stream.prior.max_variates
         self._shared = ray.put(stream)
         # Outside the training's own reservation, whose CPUs are all taken.
-        self._task = ray.remote(  # type: ignore[call-overload]
+        self._task = ray.remote(
             max_retries=0, scheduling_strategy="DEFAULT", label_selector=node_selector(0)
         )(carrying(draw_block))
         self._ordered: dict[int, Any] = {}

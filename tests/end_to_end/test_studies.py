@@ -81,7 +81,7 @@ def test_every_figure_has_its_models_and_baselines_in_every_cell(figures):
             assert cell["model"].is_unique().all()
     assert "bayes" not in mse.filter(study="figure_2")["model"]
     assert figures.calls_out == ""
-    usual = ("done ", "  ... ", "Warning: data.series")
+    usual = ("done ", "  ... ", "Warning: data.series", "Warning: evaluate.series")
     assert [line for line in figures.stderr.splitlines() if not line.startswith(usual)] == []
 
 

@@ -16,7 +16,7 @@ data:
   families: {ar: 3, corpus: {path: corpus.parquet}}
 train: {workers: 1, steps: 30, batch_size: 1024, context: 8, lanes: 2, shuffle_values: 1}
 model: {width: 8, layers: 1}
-evaluate: {experiments: [synthetic], series: 4}
+evaluate: {experiments: [context], series: 4}
 """
 
 

@@ -11,20 +11,49 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tsloom.models.kernels.product import is_built, product
+
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 _MOMENTUM = 0.95
+_LEAST_ROWS = 128  # below this, one call for all matrices is quicker
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of [matrix, rows, columns], rows <= columns, towards 1."""
     a, b, c = _QUINTIC
     matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if _suits_the_kernel(matrices):
+        return torch.stack([_by_its_gram(matrix) for matrix in matrices])
     for _ in range(_ITERATIONS):
         gram = matrices @ matrices.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
     return matrices
+
+
+def _suits_the_kernel(matrices: Tensor) -> bool:
+    is_wide = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    is_large = matrices.shape[1] >= _LEAST_ROWS
+    return (
+        matrices.is_cpu and matrices.dtype == torch.float32 and is_wide and is_large and is_built()
+    )
+
+
+def _by_its_gram(matrix: Tensor) -> Tensor:
+    """The same iteration in about half the work, as a polynomial in the Gram matrix.
+
+    All the factors are symmetric and commute. A GPU's coarser products would be unstable here.
+    """
+    (a, b, c), gram, whole = _QUINTIC, product(matrix, matrix.T, symmetric=True), None
+    for left in reversed(range(_ITERATIONS)):
+        factor = product(gram, gram, symmetric=True, scale=c, add=(b, gram))
+        factor.diagonal().add_(a)
+        whole = factor if whole is None else product(factor, whole, symmetric=True)
+        if left:
+            gram = product(product(factor, gram, symmetric=True), factor, symmetric=True)
+    assert whole is not None
+    return product(whole, matrix)
 
 
 def _wide(matrix: Tensor) -> Tensor:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from tsloom.models.kernels.build import call, is_cpu_training, library
+from tsloom.models.kernels.build import is_cpu_training
+from tsloom.models.kernels.product import is_built, product
 
-_RUN, _TILE, _PANEL = 128, 6, 64  # as in linear.c
 _LEAST_PRODUCTS = 2**22  # below this, starting it costs more than it saves
 
 
@@ -37,12 +37,9 @@ class Product(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         (rows, weight), gradient = context.saved_tensors, gradient.contiguous()
-        outs, ins = weight.shape
-        padded = ins + -ins % _PANEL
-        packed, sums = torch.zeros(_RUN, padded), torch.zeros(outs + _TILE, padded)
-        sizes = rows.numel() // ins, outs, torch.get_num_threads()
-        call("linear", ins, "weight_gradient", *sizes, gradient, rows, packed, sums)
-        return onednn_product(gradient, weight.T), sums[:outs, :ins]
+        # oneDNN would first transpose a factor of the second product.
+        to_weight = product(gradient.flatten(0, -2).T, rows.flatten(0, -2))
+        return onednn_product(gradient, weight.T), to_weight
 
 
 class Linear(nn.Linear):
@@ -54,6 +51,6 @@ class Linear(nn.Linear):
     def forward(self, rows: Tensor) -> Tensor:
         if is_cpu_training(rows) and not torch.is_autocast_enabled("cpu") and _is_quicker():
             is_large = rows.numel() * self.out_features >= _LEAST_PRODUCTS
-            if is_large and library("linear", self.in_features):
+            if is_large and is_built():
                 return Product.apply(rows.contiguous(), self.weight)
         return super().forward(rows)
