@@ -4,6 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 _FEW_LAGS = 4  # up to here, adding rows one by one is quicker than `sum`, and rounds the same
+_UNROLLED_SUM = 8
 _STEPS_PER_CALL = 6  # steps of all series at once that cost as much as a filter's start on one
 
 
@@ -33,8 +34,14 @@ def lagged_sum(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
 def autoregress(weights: np.ndarray, drive: np.ndarray) -> np.ndarray:
     """x[t] = drive[t] + sum of weights[i] x[t - 1 - i], for drive [time, series], from rest."""
     series, lags = weights.shape
-    # Of one series alone, numpy sums in another order, which stored series depend on.
-    if lags and 1 < series <= len(drive) // _STEPS_PER_CALL and drive.dtype == np.float64:
+    # Numpy sums many lags of one series in another order, which stored series depend on.
+    is_in_order = series > 1 or lags < _UNROLLED_SUM
+    if (
+        lags
+        and is_in_order
+        and 0 < series <= len(drive) // _STEPS_PER_CALL
+        and drive.dtype == np.float64
+    ):
         return _one_by_one(weights, drive)
     oldest_first = np.ascontiguousarray(weights.T[::-1])
     path = np.concatenate([np.zeros((lags, drive.shape[1])), drive])

@@ -5,7 +5,7 @@ rounding makes runs with different worker counts drift apart, so this one batche
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -16,28 +16,29 @@ from tsloom.models.kernels.product import is_built, product
 _QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 _MOMENTUM = 0.95
+_LEAST_NORM = 1e-7
 _LEAST_ROWS = 128  # below this, one call for all matrices is quicker
 
 
-def orthogonalise(matrices: Tensor) -> Tensor:
-    """Push the singular values of [matrix, rows, columns], rows <= columns, towards 1."""
-    a, b, c = _QUINTIC
-    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    if _suits_the_kernel(matrices):
-        return torch.stack([_by_its_gram(matrix) for matrix in matrices])
+def orthogonalise(matrices: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Push the singular values of each towards 1. All have one shape once they lie wide."""
+    if _suits_the_kernel(matrices[0]):
+        yield from map(_by_its_gram, matrices)
+        return
+    (a, b, c), wide = _QUINTIC, torch.stack([_wide(matrix) for matrix in matrices])
+    wide = wide / wide.norm(dim=(1, 2), keepdim=True).clamp(min=_LEAST_NORM)
     for _ in range(_ITERATIONS):
-        gram = matrices @ matrices.mT
+        gram = wide @ wide.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
-        matrices = torch.baddbmm(matrices, polynomial, matrices, beta=a)
-    return matrices
+        wide = torch.baddbmm(wide, polynomial, wide, beta=a)
+    for matrix, found in zip(matrices, wide, strict=True):
+        yield found if found.shape == matrix.shape else found.mT
 
 
-def _suits_the_kernel(matrices: Tensor) -> bool:
-    is_wide = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    is_large = matrices.shape[1] >= _LEAST_ROWS
-    return (
-        matrices.is_cpu and matrices.dtype == torch.float32 and is_wide and is_large and is_built()
-    )
+def _suits_the_kernel(matrix: Tensor) -> bool:
+    has_vectors = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    is_plain = matrix.is_cpu and matrix.dtype == torch.float32
+    return is_plain and min(matrix.shape) >= _LEAST_ROWS and has_vectors and is_built()
 
 
 def _by_its_gram(matrix: Tensor) -> Tensor:
@@ -45,7 +46,10 @@ def _by_its_gram(matrix: Tensor) -> Tensor:
 
     All the factors are symmetric and commute. A GPU's coarser products would be unstable here.
     """
-    (a, b, c), gram, whole = _QUINTIC, product(matrix, matrix.T, symmetric=True), None
+    (a, b, c), wide = _QUINTIC, _wide(matrix)
+    gram, whole = product(wide, wide.T, symmetric=True), None
+    norm = max(gram.trace().item() ** 0.5, _LEAST_NORM)
+    gram /= norm**2
     for left in reversed(range(_ITERATIONS)):
         factor = product(gram, gram, symmetric=True, scale=c, add=(b, gram))
         factor.diagonal().add_(a)
@@ -53,7 +57,7 @@ def _by_its_gram(matrix: Tensor) -> Tensor:
         if left:
             gram = product(product(factor, gram, symmetric=True), factor, symmetric=True)
     assert whole is not None
-    return product(whole, matrix)
+    return product(*((whole, matrix) if wide is matrix else (matrix, whole)), scale=1 / norm)
 
 
 def _wide(matrix: Tensor) -> Tensor:
@@ -85,12 +89,13 @@ class Muon(torch.optim.Optimizer):
                 gradients = [torch.where(skip, momentum, gradient) for momentum, gradient in pairs]
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)
-            updates = orthogonalise(torch.stack([_wide(one) for one in directions]))
+            updates = list(orthogonalise(directions))
             shrink: Any = rate * group["weight_decay"]
             if self.found_inf is not None:
-                updates, shrink = updates * ~skip, shrink * ~skip
+                torch._foreach_mul_(updates, (~skip).float())
+                shrink = shrink * ~skip
             if group["weight_decay"]:
                 torch._foreach_mul_(matrices, 1 - shrink)
             # Sized like an AdamW update, so that one learning rate serves both.
-            step_size = rate * 0.2 * updates.shape[-1] ** 0.5
-            torch._foreach_sub_([_wide(one) for one in matrices], updates.unbind(), alpha=step_size)
+            step_size = rate * 0.2 * max(matrices[0].shape) ** 0.5
+            torch._foreach_sub_(matrices, updates, alpha=step_size)

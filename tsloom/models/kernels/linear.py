@@ -49,8 +49,11 @@ class Linear(nn.Linear):
         super().__init__(inputs, outputs, bias=False)
 
     def forward(self, rows: Tensor) -> Tensor:
-        if is_cpu_training(rows) and not torch.is_autocast_enabled("cpu") and _is_quicker():
-            is_large = rows.numel() * self.out_features >= _LEAST_PRODUCTS
-            if is_large and is_built():
+        is_large = rows.numel() * self.out_features >= _LEAST_PRODUCTS
+        is_plain = rows.is_cpu and rows.dtype == torch.float32 and not torch.compiler.is_compiling()
+        if is_plain and is_large and not torch.is_autocast_enabled("cpu") and _is_quicker():
+            if torch.is_inference_mode_enabled():
+                return onednn_product(rows, self.weight)
+            if is_cpu_training(rows) and is_built():
                 return Product.apply(rows.contiguous(), self.weight)
         return super().forward(rows)

@@ -31,6 +31,7 @@ class _Copy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, weights: Tensor, source: Tensor, past: int, horizon: int) -> Tensor:
         size = source.shape[-1] + max(past, horizon)
+        size += -size % 128  # such sizes transform more quickly
         spectrum = torch.fft.rfft(source, size)
         context.spectrum, context.sizes = spectrum, (size, source.shape[-1], past)
         sums = torch.fft.irfft(torch.fft.rfft(weights, size).mul_(spectrum.conj_physical()), size)
@@ -43,14 +44,15 @@ class _Copy(torch.autograd.Function):
         return spread[..., past - 1 : past - 1 + window], None, None, None
 
 
-def _with_cycles(picks: Tensor, within: Tensor) -> Tensor:
+def _with_cycles(picks: Tensor, length: Tensor) -> Tensor:
     """Of each pair of heads, the first picks a period, and spreads its weight over the cycles."""
     window, heads = picks.shape[-1], list(picks.unbind(1))
+    within = torch.arange(window, device=length.device) < length
     for head, decay in zip((0, LAG_HEADS // 2), _DECAYS, strict=True):
-        spread = multiples(window, decay, picks.device)
-        short, long = heads[head].split([len(spread), window - len(spread)], dim=-1)
-        short = short / (within.float() @ spread.T).clamp(min=1)
-        heads[head] = (short @ spread + F.pad(long, (len(spread), 0))) * within
+        table = multiples(window, decay, picks.device)
+        short, long = heads[head].split([table.periods, window - table.periods], dim=-1)
+        short = short / table.within[length[:, 0].long()].clamp(min=1)
+        heads[head] = (table.spread(short) + F.pad(long, (table.periods, 0))) * within
     return torch.stack(heads, dim=1)
 
 
@@ -79,7 +81,7 @@ class LagAttention(nn.Module):
         closed = ((lag >= length) * -1e4).index_fill_(1, lag[:2], -2e4)
         each = query[:, :EVIDENCE].expand(len(levels), -1, -1)
         picks = torch.baddbmm(bias, each, evidence).add_(closed[:, None]).softmax(-1)
-        weights = _with_cycles(picks, lag < length)
+        weights = _with_cycles(picks, length)
 
         sources = torch.stack([levels, changes], dim=1)[:, :, None]
         sums = _Copy.apply(weights.unflatten(1, (2, -1)), sources, self.past, self.horizon)
@@ -92,5 +94,5 @@ class LagAttention(nn.Module):
         paths = torch.cat([level, change.cumsum(-1)], dim=1)
 
         chosen = picks.detach()
-        seen = torch.cat([chosen @ evidence.mT, chosen @ distance[1:].T / 4], dim=-1)
+        seen = torch.cat([(evidence @ chosen.mT).mT, chosen @ distance[1:].T / 4], dim=-1)
         return Analogues(paths[..., : self.past].flip(-1), paths[..., self.past :], seen)

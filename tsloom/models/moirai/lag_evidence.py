@@ -14,7 +14,6 @@ from tsloom.models.moirai.multiples import multiples
 _DOUBT = (2.0, 4.0, 8.0)  # pairs of values that a band's similarity is shrunk by
 _PEAK = 8.0  # times the geometric mean of its neighbours; noise passes at 1% of frequencies
 _NEIGHBOURS = 31
-_TOKENS_IN_CACHE = 64
 
 
 def bands(filled: Tensor) -> Tensor:
@@ -37,12 +36,6 @@ def lag_evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
 
     observed: [token, age], 0 or 1.
     """
-    size = len(signals) if signals.is_cuda else _TOKENS_IN_CACHE
-    pieces = zip(*(part.split(size) for part in (signals, observed, length)), strict=True)
-    return torch.cat([_evidence(*piece) for piece in pieces])
-
-
-def _evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
     window, observed = signals.shape[-1], observed[:, None]
     count = observed.sum(-1, keepdim=True).clamp(min=1)
     signals = (signals - (signals * observed).sum(-1, keepdim=True) / count).mul_(observed)
@@ -72,10 +65,9 @@ def _evidence(signals: Tensor, observed: Tensor, length: Tensor) -> Tensor:
 def _over_multiples(similarity: Tensor, length: Tensor) -> Tensor:
     """A true period repeats at all its multiples, and so does not depend on one lucky lag."""
     window = similarity.shape[-1]
-    weights = multiples(window, 0.85, similarity.device)
-    within = (torch.arange(window, device=length.device) < length[:, None]).float()
-    pooled = (similarity @ weights.T) / (within @ weights.T + 1)[:, None]
-    return F.pad(2 * pooled, (0, window - len(weights)))
+    table = multiples(window, 0.85, similarity.device)
+    pooled = table.pooled(similarity).mul_((2 / (table.within[length] + 1))[:, None])
+    return F.pad(pooled, (0, window - table.periods))
 
 
 def _comb(power: Tensor) -> Tensor:

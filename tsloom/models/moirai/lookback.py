@@ -60,4 +60,4 @@ def _windows(series: Tensor, config: PatchedMoirai) -> Tensor:
     """[token, ..., age] from [row, ..., time]. The last patch is whole."""
     padding = config.history - config.patch + -series.shape[-1] % config.patch
     newest_first = F.pad(series.flip(-1), (0, padding)).unfold(-1, config.history, config.patch)
-    return newest_first.movedim(-2, 1).flip(1).flatten(0, 1)
+    return torch.stack(newest_first.unbind(-2)[::-1], dim=1).flatten(0, 1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from tsloom.models.kernels.linear import Linear
 from tsloom.models.moirai.acceleration import EncoderNetwork
 from tsloom.models.moirai.architectures import GUIDES, KNOTS, PatchedMoirai
 from tsloom.models.moirai.encoder import Encoder
@@ -55,7 +56,7 @@ class PatchMoirai(EncoderNetwork):
         super().__init__(config)
         self.law = HEADS[config.head]
         self.patches = Patches(config)
-        self.embed = nn.Linear(config.token_features, config.width, bias=False)
+        self.embed = Linear(config.token_features, config.width)
         self.role = nn.Parameter(config.role_scale * torch.randn(2, config.width))  # target first
         self.encoder = Encoder(config)
         self.head = nn.Linear(config.width, config.outputs)
@@ -66,7 +67,7 @@ class PatchMoirai(EncoderNetwork):
         """values: [series, variate, time], NaN where missing. The last origin is its last step."""
         device, horizon = values.device, self.config.horizon
         with torch.autocast(device.type, enabled=False):
-            tokens = self.patches(values)
+            tokens = self.patches(values, origins)
         is_covariate = torch.arange(values.shape[1], device=device).clamp(max=1)
         grid = self.embed(tokens.features) + self.role[is_covariate][:, None]
         states = self.encoder(grid, outputs=1).squeeze(1)[:, origins]
@@ -76,10 +77,7 @@ class PatchMoirai(EncoderNetwork):
             detail, log_detail, log_unit, log_spread, weights, shape = outputs.split(
                 [*sizes, outputs.shape[-1] - sum(sizes)], dim=-1
             )
-            guides = tokens.guides[:, 0] if values.shape[1] > 1 else tokens.guides.squeeze(1)
-            guided = ((weights.unflatten(-1, (GUIDES, KNOTS)).mT @ guides[:, origins]) * hats).sum(
-                -2
-            )
+            guided = ((weights.unflatten(-1, (GUIDES, KNOTS)).mT @ tokens.guides) * hats).sum(-2)
             centre = 0.5 * guided + (2 * log_unit @ hats).clamp(-9, 3).exp() * detail
             spread = (3 * log_spread @ hats + log_detail - 0.5).clamp(-9, 5).exp()
             shape = shape.unflatten(-1, (shape.shape[-1] // KNOTS, KNOTS)) @ hats

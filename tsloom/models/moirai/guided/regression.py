@@ -124,7 +124,7 @@ def _terms(known: Tensor, fitted: slice, seen: Tensor, periods: Periods, profile
     past = known[..., fitted].masked_fill(seen == 0, torch.nan)
     unit = deviation_of(past)
     plain = ((known - mean_of(past)) * torch.where(unit > 0, 1 / unit, 0)).nan_to_num().float()
-    low, high = (plain[..., fitted] * seen).aminmax(dim=-1, keepdim=True)
+    low, high = (end(plain[..., fitted] * seen, -1, True) for end in (torch.amin, torch.amax))
     plain = plain.clamp(low - 0.5 * (high - low), high + 0.5 * (high - low))  # no far extrapolation
     period, has_cycle = periods.steps[:, :1, None], periods.scores[:, :1, None] > 0.1
     time = torch.arange(known.shape[-1], device=known.device) - fitted.stop

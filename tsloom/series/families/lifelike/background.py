@@ -1,8 +1,14 @@
 """What moves a series apart from its seasons: noise on several time scales, and a trend."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
 import numpy as np
 
 from tsloom.series.families.lifelike.dice import Dice, held
+
+# A path that is worked out only for the series that have it, given their places.
+Costly = Callable[[np.ndarray], np.ndarray]
 
 
 def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
@@ -27,17 +33,21 @@ def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
     # A fast sensor mostly has little noise of its own.
     white = np.where(dice.chance(np.where(period > 40, 0.6, 0.2)), 0.15, 1).astype(np.float32)
     parts = [
-        (0.75, white * shocks()),
-        (0.7, dice.drift(dice.log_uniform(0.03, 0.8) * lasting * span + 0.5, shocks())),
-        (0.75, dice.drift(slow, shocks()) * np.sqrt(slow / span / 2 + 0.3) * lasting),
-        (0.35, dice.smooth(dice.log_uniform(0.03, 1.2) * lasting**2 * span + 0.7, shocks())),
-        (0.08, _ringing(dice, shocks())),
-        (0.25, _echoes(dice, period, shocks()) * (shape != 0)),
+        white * shocks(),
+        dice.drift(dice.log_uniform(0.03, 0.8) * lasting * span + 0.5, shocks()),
+        dice.drift(slow, shocks()) * np.sqrt(slow / span / 2 + 0.3) * lasting,
+        dice.smooth(dice.log_uniform(0.03, 1.2) * lasting**2 * span + 0.7, shocks()),
     ]
-    weights = np.array([dice.chance(share) * np.exp(dice.normal(0, 0.9)) for share, _ in parts])
+    rare = _ringing(dice, shocks()), _echoes(dice, period, shocks())
+    shares = (0.75, 0.7, 0.75, 0.35, 0.08, 0.25)
+    weights = np.array([dice.chance(share) * np.exp(dice.normal(0, 0.9)) for share in shares])
     weights[2] += ~weights[:5].any(axis=0)  # with nothing else, a random walk
     weights /= np.sqrt((weights**2).sum(axis=0))
-    total = np.add.reduce([weight * part for weight, (_, part) in zip(weights, parts, strict=True)])
+    total = sum(weight * part for weight, part in zip(weights, parts, strict=False))
+    for weight, part, where in zip(weights[len(parts) :], rare, (True, shape != 0), strict=True):
+        if len(places := np.flatnonzero(weight)):
+            is_felt = np.broadcast_to(where, total.shape)[:, places]
+            total[:, places] += weight[places] * (part(places) * is_felt)
 
     places, some = dice.some(0.12)  # shifts of level, for good or until the next
     changes, jumps = some.events(some.log_uniform(0.001, 0.03)), some.noise()
@@ -63,29 +73,36 @@ def trend(dice: Dice, period: np.ndarray, has_season: np.ndarray) -> np.ndarray:
     return size * slope.cumsum(axis=0)
 
 
-def _ringing(dice: Dice, shocks: np.ndarray) -> np.ndarray:
+def _ringing(dice: Dice, shocks: np.ndarray) -> Costly:
     """An AR(2) cycle with no clock behind it."""
     period = dice.log_uniform(5, 120)
     radius = np.exp(-1 / (period * dice.log_uniform(0.3, 4)))
-    turn = radius * np.exp(2j * np.pi / period)
-    path = (shocks * np.sqrt(2 * (1 - radius**2))).astype(np.complex64)
-    path[0] = dice.normal() + 1j * dice.normal()
-    for step in range(1, dice.length):
-        path[step] += turn * path[step - 1]
-    return path.real
+    turns, first = radius * np.exp(2j * np.pi / period), dice.normal() + 1j * dice.normal()
+
+    def of(places: np.ndarray) -> np.ndarray:
+        path = (shocks[:, places] * np.sqrt(2 * (1 - radius**2))[places]).astype(np.complex64, "C")
+        path[0], turn = first[places], turns[places]
+        for before, now in pairwise(path):
+            now += turn * before
+        return path.real
+
+    return of
 
 
-def _echoes(dice: Dice, period: np.ndarray, shocks: np.ndarray) -> np.ndarray:
+def _echoes(dice: Dice, period: np.ndarray, shocks: np.ndarray) -> Costly:
     """Noise that comes back, fainter, a cycle later."""
-    lag, memory = period.round().astype(int), dice.uniform(0.3, 0.97)
+    lags, memory = period.round().astype(int), dice.uniform(0.3, 0.97)
     path = dice.drift(period * dice.log_uniform(0.02, 0.3), shocks)
-    fresh = np.sqrt(1 - memory**2)
-    for cycle in np.unique(lag[lag < dice.length]):
-        chosen = lag == cycle
-        own, kept = path[:, chosen], memory[chosen]
-        own[cycle:] *= fresh[chosen]
-        for start in range(cycle, dice.length, cycle):
-            later = own[start : start + cycle]
-            later += kept * own[start - cycle :][: len(later)]
-        path[:, chosen] = own
-    return path
+
+    def of(places: np.ndarray) -> np.ndarray:
+        for cycle in np.unique(lags[places][lags[places] < dice.length]):
+            chosen = places[lags[places] == cycle]
+            own, kept = path[:, chosen], memory[chosen]
+            own[cycle:] *= np.sqrt(1 - kept**2)
+            for start in range(cycle, dice.length, cycle):
+                later = own[start : start + cycle]
+                later += kept * own[start - cycle :][: len(later)]
+            path[:, chosen] = own
+        return path[:, places]
+
+    return of

@@ -78,5 +78,5 @@ def standard(path: np.ndarray, axis: int = 0) -> np.ndarray:
 
 def held(path: np.ndarray, changes: np.ndarray) -> np.ndarray:
     """Each value repeats until the next of `changes`."""
-    latest = np.maximum.accumulate(changes * np.arange(len(path))[:, None], axis=0)
-    return np.take_along_axis(path, latest, axis=0)
+    places = np.arange(path.size).reshape(path.shape)
+    return path.take(np.maximum.accumulate(np.where(changes, places, places[:1]), axis=0))

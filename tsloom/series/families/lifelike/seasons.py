@@ -23,7 +23,7 @@ _CALENDARS = np.array(
         (0, 0, 7),
     ]
 )
-_POINTS = 256  # of a cycle's table
+_POINTS = 256  # of a cycle's table; a power of 2
 
 
 def draw_periods(dice: Dice) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +102,6 @@ def _along(table: np.ndarray, phase: np.ndarray) -> np.ndarray:
     """[time, series]: the table's values at these numbers of cycles."""
     position = phase * _POINTS
     before = np.floor(position)
-    left, right = (
-        np.take_along_axis(table, (before.astype(int) + step) % _POINTS, axis=0) for step in (0, 1)
-    )
-    return left + (position - before) * (right - left)
+    places = (before.astype(np.intp) & (_POINTS - 1)) * table.shape[1] + np.arange(table.shape[1])
+    slopes = np.roll(table, -1, axis=0) - table
+    return table.take(places) + (position - before) * slopes.take(places)
