@@ -9,7 +9,7 @@ BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder --durations 10
 
 .PHONY: install quickstart smoke test test-install test-operations test-harnesses test-services test-lowest
-.PHONY: constraints bench lint format docs
+.PHONY: constraints bench bench-gpu lint format docs
 
 install: .venv/.installed
 
@@ -79,6 +79,9 @@ constraints: install
 
 bench: .venv/peers
 	@PYTHONPATH=.venv/peers OMP_NUM_THREADS=1 $(BIN)/python benchmarks/speed $(PARTS)
+
+bench-gpu: install
+	@$(BIN)/python benchmarks/gpu $(PARTS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -76,6 +76,15 @@ def two_workers() -> Iterator[Figure]:
     yield _ratio("two_separate_runs_speedup", {"both": apart, "one": one}, "tokens/s")
 
 
+def reading() -> Iterator[Figure]:
+    from reading import bytes_read
+
+    with tempfile.TemporaryDirectory() as folder:
+        (alone,), ranks = bytes_read(Path(folder), 1, 64)
+    both = {"the busiest of 64": max(ranks) / 1e6, "one alone": alone / 1e6}
+    yield _ratio("rank_read_share", both, "MB")
+
+
 def prediction() -> Iterator[Figure]:
     import predict
 
@@ -131,7 +140,7 @@ def _ratio(key: str, rates: dict[str, float], unit: str) -> Figure:
 
 
 def main(chosen: list[str]) -> None:
-    usual = encoder, matmul, generation, two_workers, prediction, foundation
+    usual = encoder, matmul, generation, two_workers, reading, prediction, foundation
     parts = {part.__name__: part for part in (*usual, variates, compute_to_skill)}
     if unknown := set(chosen) - set(parts):
         sys.exit(f"There is no part {min(unknown)}. Choose from {', '.join(parts)}.")

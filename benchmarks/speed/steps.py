@@ -21,14 +21,12 @@ VARIATE_COUNTS = (1, 2, 4, 8, 16, 32, 64, 128)
 _SIDE = 2048
 
 
-def step(
-    model: Architecture, series: int, variates: int, optimizer: str, work: float, passes: int = 1
-) -> Contender:
+def step(model: Architecture, series: int, variates: int, optimizer: str, work: float) -> Contender:
     network = build_network(model, 0)
     torch.nn.init.normal_(network.mean_head.weight, std=0.1)  # or every gradient would be 0
     recipe = Recipe(batch_size=series, context=STEPS, optimizer=optimizer, learning_rate=1e-4)
     stepper, rng = (
-        Stepper(network, recipe, Execution(micro_batches=passes)),
+        Stepper(network, recipe, Execution()),
         np.random.default_rng(0),
     )
     batch = Batch(rng.standard_normal((series, variates, STEPS + 1), np.float32))
@@ -44,9 +42,9 @@ def useful_flops(model: Architecture, variates: int) -> float:
 
 
 def small_step(optimizer: str, objective: str = "causal") -> Contender:
-    """FLOP/s on 16 series of 5 variates, in passes of 4."""
+    """FLOP/s on 16 series of 5 variates."""
     model = replace(SMALL, objective=objective)
-    return step(model, 16, 5, optimizer, 16 * useful_flops(model, 5), passes=4)
+    return step(model, 16, 5, optimizer, 16 * useful_flops(model, 5))
 
 
 def matmuls() -> dict[str, Contender]:

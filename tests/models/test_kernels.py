@@ -12,6 +12,8 @@ from tsloom.models.kernels.attention import attend
 from tsloom.models.kernels.gate import gated
 from tsloom.models.kernels.linear import Product
 from tsloom.models.kernels.norm import RMSNorm
+from tsloom.models.kernels.product import product
+from tsloom.training.muon import orthogonalise
 
 pytestmark = pytest.mark.skipif(not build.library("gate", 16), reason="needs a C compiler")
 
@@ -90,6 +92,7 @@ def test_each_kernel_with_narrower_vectors(compiler, flag):
     test_the_gate(1)
     if torch.backends.mkldnn.is_available():
         test_a_product(64, 136, 7)
+    test_a_symmetric_product_with_a_matrix_added(150, 500)
 
 
 def test_sharp_attention_picks_one_key_and_a_bad_number_is_not_hidden():
@@ -124,6 +127,36 @@ def test_the_gate(size):
 @pytest.mark.parametrize(("tokens", "ins", "outs"), [(1, 24, 1), (101, 24, 40), (64, 136, 7)])
 def test_a_product(tokens, ins, outs):
     check(Product.apply, F.linear, leaves((3, tokens, ins), (outs, ins)))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (49, 900, 65), (100, 30, 128), (7, 200, 2100)])
+@pytest.mark.parametrize("flips", [(False, False), (False, True), (True, False), (True, True)])
+def test_a_product_of_factors_in_either_layout(shape, flips):
+    factors = [one.detach() for one in leaves(shape[:2], shape[1:])]
+    laid = [one.T.contiguous().T if flip else one for one, flip in zip(factors, flips, strict=True)]
+    expected = factors[0].double() @ factors[1].double()
+    torch.testing.assert_close(product(*laid).double(), expected, atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("size", "inner"), [(5, 3), (64, 64), (150, 500)])
+def test_a_symmetric_product_with_a_matrix_added(size, inner):
+    factor, added = (one.detach() for one in leaves((size, inner), (size, size)))
+    got = product(factor, factor.T, symmetric=True, scale=0.5, add=(-2.0, added + added.T))
+    expected = 0.5 * factor.double() @ factor.T.double() - 2 * (added + added.T)
+    torch.testing.assert_close(got.double(), expected, atol=5e-4, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (130, 300), (300, 130)])
+@pytest.mark.parametrize("decay", [0, 1, 2, 50, None])
+def test_muon_maps_each_singular_value_by_its_quintic(shape, decay):
+    left, _, right = torch.linalg.svd(leaves(shape)[0].detach().double(), full_matrices=False)
+    rank = torch.arange(1, min(shape) + 1).double()
+    values = 0 * rank if decay is None else rank**-decay
+    (got,) = orthogonalise([(left * values @ right).float()])
+    values = values / values.norm().clamp(min=1e-7)
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    assert (got - left * values @ right).norm() <= 2e-3 * values.norm()
 
 
 def gradients(**settings):

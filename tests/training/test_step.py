@@ -40,6 +40,14 @@ def test_accumulating_and_recomputing_keep_the_gradient(way):
     assert distance(stepper(**way), stepper()) < 1e-5
 
 
+def test_a_cpu_takes_a_large_batch_in_passes_with_the_same_gradient(monkeypatch):
+    whole, parts, passes = gradient(stepper()), stepper(), []
+    monkeypatch.setattr("tsloom.models.moirai.network._STATES_IN_CACHE", 2000)
+    parts.network.register_forward_hook(lambda _, given, output: passes.append(len(given[0])))
+    assert (gradient(parts) - whole).norm() < 1e-5 * whole.norm()
+    assert passes == [3, 2, 2]
+
+
 def test_recomputing_keeps_less_for_the_backward_pass():
     def kept(worker):
         sizes = []
@@ -127,8 +135,17 @@ def test_the_gpu_tests_and_benchmark_need_only_torch_numpy_pydantic_and_safetens
 import runpy, sys, unittest
 for name in "pyarrow scipy polars pandas ray mlflow matplotlib yaml pytest".split():
     sys.modules[name] = None
-runpy.run_path("benchmarks/gpu.py")
+sys.path.append("benchmarks/gpu")
+runpy.run_path("benchmarks/gpu/steps.py")
 loader = unittest.TestLoader()
 assert loader.discover("tests/gpu").countTestCases() and not loader.errors, loader.errors
 """
     subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=True)
+
+
+@pytest.mark.operations
+def test_the_gpu_benchmark_runs_at_toy_size_on_a_cpu():
+    command = [sys.executable, "benchmarks/gpu", "--toy", "steps", "attention", "loop"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("million tokens/s") == 9

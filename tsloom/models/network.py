@@ -28,6 +28,10 @@ class BaseNetwork(nn.Module):
         """The part that a few series of a user's should change, and the steps that it reads."""
         return self, context
 
+    def passes_on_a_cpu(self, shape: torch.Size) -> int:
+        """The parts to take a batch of this shape in, where that is quicker and changes nothing."""
+        return 1
+
     def accelerate(self, device: torch.device, compile: bool, recompute: bool) -> list[str]:
         """Returns a warning for each wish that cannot be met."""
         unmet = "train.compile and train.recompute are for MOIRAI, and change nothing here."

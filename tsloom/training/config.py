@@ -140,7 +140,10 @@ class Execution:
     log_every: int = setting(25, between(1), "Steps between logged losses.")
     compile: bool = setting(False, about="Compiles MOIRAI's layers, or warns that it cannot.")
     micro_batches: int = setting(
-        1, between(1), "Passes that a worker cuts its share of a batch into, to save memory."
+        1,
+        between(1),
+        "Passes that a worker cuts its share of a batch into, to save memory. On a CPU, MOIRAI "
+        "takes more where that is quicker.",
     )
     recompute: bool = setting(
         False, about="Works out MOIRAI's activations again in the backward pass, to save memory."

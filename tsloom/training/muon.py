@@ -89,11 +89,11 @@ class Muon(torch.optim.Optimizer):
                 gradients = [torch.where(skip, momentum, gradient) for momentum, gradient in pairs]
             torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
             directions = torch._foreach_lerp(gradients, momenta, _MOMENTUM)
-            updates = list(orthogonalise(directions))
             shrink: Any = rate * group["weight_decay"]
             if self.found_inf is not None:
-                torch._foreach_mul_(updates, (~skip).float())
+                torch._foreach_mul_(directions, (~skip).float())
                 shrink = shrink * ~skip
+            updates = list(orthogonalise(directions))
             if group["weight_decay"]:
                 torch._foreach_mul_(matrices, 1 - shrink)
             # Sized like an AdamW update, so that one learning rate serves both.

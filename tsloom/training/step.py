@@ -130,7 +130,8 @@ class Stepper:
 
     def _passes(self, share: Share) -> tuple[Tensor, ...]:
         values = share.values.to(self.device, non_blocking=True)
-        return values.tensor_split(min(self.execution.micro_batches, len(values)))
+        least = self.network.passes_on_a_cpu(values.shape) if values.is_cpu else 1
+        return values.tensor_split(min(max(self.execution.micro_batches, least), len(values)))
 
     def _loss(self, values: Tensor, share: Share, l_reg: tuple[float, ...] = ()) -> Losses:
         """Weighted so that the sum over passes and workers is the whole batch's loss."""

@@ -13,6 +13,8 @@ from tsloom.models.moirai.encoder import Encoder
 from tsloom.models.outputs import Losses, Predicted, squared_loss, with_spread
 from tsloom.models.scaling import running_moments, standardise
 
+_STATES_IN_CACHE = 2**20  # numbers, of all the tokens in a pass
+
 
 class Prediction(NamedTuple):
     """The target's next value after each of the last `origin` steps, in the input's units."""
@@ -63,6 +65,9 @@ class Moirai(EncoderNetwork):
             # Detached, so that the encoder is trained by the squared error alone.
             spread = F.softplus(self.deviation_head(states.detach()).squeeze(-1))
         return Prediction(mean[:, 0] + deviation[:, 0] * centre, deviation[:, 0] * spread)
+
+    def passes_on_a_cpu(self, shape: torch.Size) -> int:
+        return -(-shape.numel() * self.config.width // _STATES_IN_CACHE)
 
     def _tokens(self, values: Tensor, mean: Tensor, deviation: Tensor) -> Tensor:
         """[series, variate, time, width]."""
