@@ -17,7 +17,7 @@ _SETTINGS = (
     "data.series=2048",
     "data.validation_series=32",
     "model={width: 64, layers: 4, heads: 4}",
-    "train={steps: 80, batch_size: 32, context: 100, log_every: 5, threads: 1}",
+    "train={steps: 40, batch_size: 32, context: 100, log_every: 5, threads: 1}",
     "generalization.sizes=[]",
 )
 
