@@ -33,8 +33,10 @@ def main() -> None:
         tsloom(folder, "run gpu", "run", "gpu", *SHORT)
         model = tsloom(folder, "run foundation", "run", "foundation", *SHORT)["model"]
         walks = np.random.default_rng(0).standard_normal((SERIES, STEPS)).cumsum(axis=1)
-        ids, steps = np.indices(walks.shape).reshape(2, -1)
-        rows = pl.DataFrame({"id": ids, "step": steps, "y": walks.ravel()})
+        ids, days = np.indices(walks.shape).reshape(2, -1)
+        rows = pl.DataFrame(
+            {"id": ids, "date": np.datetime64("2026-01-01") + days, "y": walks.ravel()}
+        )
         rows.write_parquet(f"{folder}/rows.parquet")
         options = "--horizon=14", "--out=forecasts", f"--model={model}", f"--device={DEVICE}"
         tsloom(folder, f"batch of {SERIES:,} series", "batch", "rows.parquet", *options)

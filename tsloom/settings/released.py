@@ -57,6 +57,8 @@ RECIPE: dict[str, Any] = {
 _NOT_IN_A_KEY = {
     **{f"model.{name}": value for name, value in _LATER_MODEL.items()},
     **{f"train.{name}": value for name, value in RECIPE.items()},
+    # Lanes only deal the same series in another order, which is not worth training again for.
+    "train.lanes": 64,
     "start": None,
     "validate_every": None,
     "tasks": None,

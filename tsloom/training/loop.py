@@ -36,7 +36,6 @@ from tsloom.training.config import (
     Execution,
     Recipe,
 )
-from tsloom.training.lanes import with_lanes_settled
 from tsloom.training.numerics import numerics
 from tsloom.training.optimizers import learning_rate
 from tsloom.training.prefetch import Prefetch
@@ -118,7 +117,6 @@ class _Training:
             folder / CHECKPOINTS
         ):  # it goes on with the batches it began with
             recipe = replace(recipe, lanes=stored)
-        recipe = with_lanes_settled(recipe, len(data), data.max_variates, data.length)
         self.batches = _batches(data, config, recipe, seed)
         one_each = replace(recipe, windows=min(recipe.windows, 1))
         self.held_out = _batches(validation, config, one_each, 0)

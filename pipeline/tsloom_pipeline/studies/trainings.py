@@ -14,7 +14,6 @@ from tsloom.suites.run import RunConfig
 from tsloom.suites.tasks import TasksKeys
 from tsloom.suites.tasks.validation import TaskValidation
 from tsloom.training.config import Execution, Recipe, TrainConfig
-from tsloom.training.lanes import with_lanes_settled
 from tsloom.training.losses import LOSSES
 from tsloom_pipeline.config.schema import LAST_STAGE, Config
 from tsloom_pipeline.studies.corpora import with_corpora
@@ -112,7 +111,6 @@ def training(
     _check_together(model, train, section)
     recipe = part_of(train, Recipe).settled()
     recipe = recipe.within_epochs(recipe.epoch_steps(series.series, series.length, model.horizon))
-    recipe = with_lanes_settled(recipe, series.series, series.prior.max_variates, series.length)
     inputs: dict[str, Stage[Any]] = {"data": data, "validation": validation}
     if isinstance(data, Sample):
         inputs |= {CORPUS + label: corpus for label, corpus in data.inputs.items()}
