@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 CARD_CHART = "certificates.png"
 _BLOCKS_PER_SHARD = 8
+_LEAST_SAMPLE = 256  # series
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +129,7 @@ class Generate(Stage[DataSpec]):
 
 @dataclass(frozen=True, eq=False)
 class Sample(Generate):
-    """Stores only the first block, for the card. A training draws all the series itself."""
+    """Stores only the first few, for the card. A training draws all the series itself."""
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -136,7 +137,7 @@ class Sample(Generate):
 
     @property
     def stored_series(self) -> int:
-        return min(self.spec.series, self.stream.block_size)
+        return min(self.spec.series, max(self.stream.block_size, _LEAST_SAMPLE))
 
 
 def _write(folder: Location, stream: Stream, start: int, stop: int) -> tuple[FileRecord, "Tally"]:

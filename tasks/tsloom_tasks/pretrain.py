@@ -1,7 +1,9 @@
 """The pretrain stage: the library's loop, under Ray Train or as one Ray task."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 from tsloom.lake.layout import Published
 from tsloom.lake.manifest import FileRecord, digest
@@ -26,6 +28,7 @@ from tsloom_tasks.stage import Attempt, Need, Output, Stage
 
 MODEL_FILES = (f"{MODEL_FOLDER}/model.safetensors", f"{MODEL_FOLDER}/config.json")
 CORPUS = "corpus-"  # comes before its label, in the role of an input
+_Drawn = tuple[Stream, int, Any]  # what DrawnSeries takes
 _LAST_FILES = tuple(name.replace(MODEL_FOLDER, LAST_FOLDER, 1) for name in MODEL_FILES)
 
 
@@ -117,7 +120,16 @@ class Pretrain(Stage[TrainingSpec]):
         return output
 
     def _attempt(self, attempt: Attempt) -> Output | None:
-        inputs = (self._series(attempt), attempt.inputs["validation"].folder)
+        from tsloom_tasks.drawing import shared_census
+
+        if not isinstance(data := self.inputs["data"], Sample):
+            return self._train_on(attempt.inputs["data"].folder, attempt)
+        stream = data.with_corpora({label: attempt.inputs[CORPUS + label] for label in data.inputs})
+        with shared_census() if self.need.workers > 1 else nullcontext() as census:
+            return self._train_on((stream, data.spec.series, census), attempt)
+
+    def _train_on(self, data: Location | _Drawn, attempt: Attempt) -> Output | None:
+        inputs = (data, attempt.inputs["validation"].folder)
         packed = corpus_rows(attempt.inputs["data"])
         rows = real_rows(self.inputs["data"]) | packed
         judge = self._judge_without(packed) if packed else self._judge
@@ -130,16 +142,10 @@ class Pretrain(Stage[TrainingSpec]):
             return fan_out(_train, [arguments], cpus=need.cpus, gpus=need.gpus, retries=0)[0]
         return run_data_parallel(partial(_train, *arguments), need, attempt.folder / "ray")
 
-    def _series(self, attempt: Attempt) -> Location | tuple[Stream, int]:
-        if not isinstance(data := self.inputs["data"], Sample):
-            return attempt.inputs["data"].folder
-        corpora = {label: attempt.inputs[CORPUS + label] for label in data.inputs}
-        return data.with_corpora(corpora), data.spec.series
-
 
 def _train(
     folder: Location,
-    data: Location | tuple[Stream, int],
+    data: Location | _Drawn,
     validation: Location,
     spec: TrainingSpec,
     execution: Execution,
@@ -164,7 +170,7 @@ def _train(
     try:
         trained = train(folder, series, stored(validation), *how, start, rows, losses, spec.until)
     finally:
-        series.expect([])
+        series.expect(0, 0)
     nodes = _count_nodes()
     if own_seat().rank:
         return None

@@ -57,3 +57,8 @@ def test_workers_that_take_every_cpu_draw_for_themselves(cli, project, stored):
     )
     for name in alone:
         np.testing.assert_allclose(together[name], alone[name], atol=1e-4)
+
+
+def test_an_experiment_on_the_training_series_is_refused(cli, project):
+    refused = cli(project, "plan", "theory", "data.stored=false")
+    assert (refused.code, "The experiment theory reads" in refused.stderr) == (2, True)

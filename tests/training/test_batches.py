@@ -37,14 +37,14 @@ def test_one_pass_shows_nearly_every_series_once(data):
 
 
 def test_only_one_buffer_is_read_at_a_time(data, monkeypatch):
-    reads, read = [], data.read
-    monkeypatch.setattr(data, "read", lambda a, b, c: reads.append((a, b)) or read(a, b, c))
+    reads, read = [], data.variates
+    monkeypatch.setattr(data, "variates", lambda a, b: reads.append((a, b)) or read(a, b))
     source = batches(data)
     source[1_000_000]
-    assert len(set(reads)) == 1
+    assert len(reads) == 1
     for step in range(1_000_001, 1_000_100):
         source[step]
-    assert sorted(set(reads)) == [(start, start + 200) for start in range(0, 1000, 200)]
+    assert sorted(reads) == [(start, start + 200) for start in range(0, 1000, 200)]
 
 
 def test_a_tiny_data_set_is_sampled_evenly(tmp_path):

@@ -1,13 +1,14 @@
 """Workers that each read their own share of the series."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import psutil
 import pytest
 
 from support import make_dataset
+from tsloom import Draws, Family
 from tsloom.errors import DamagedFileError
 from tsloom.lake.dataset import Dataset
 from tsloom.series.priors import PRIORS, Component, Mixture
@@ -16,11 +17,11 @@ from tsloom.training.batches import Batches
 from tsloom.training.config import Recipe
 
 RECIPE = Recipe(batch_size=24, context=12, gaps=0.3, shorter=0.5, lanes=4, shuffle_values=1)
-# Most lanes have no series of 5 variates.
+# A buffer has about as many series of 5 variates as it has lanes.
 RARE = Mixture(
     {
         "usual": Component(PRIORS["strong"], "ar"),
-        "rare": Component(replace(PRIORS["strong"], d=(5, 5)), "ar", weight=1e-4),
+        "rare": Component(replace(PRIORS["strong"], d=(5, 5)), "ar", weight=3e-4),
     }
 )
 
@@ -56,6 +57,38 @@ def test_a_pass_shows_nearly_every_series_once_and_each_d_in_its_share(data):
     assert len(seen) > 0.97 * len(data)
     ours, theirs = (Counter(map(len, rows)) for rows in (shown, stored))
     assert [ours[d] for d in (1, 2, 3)] == pytest.approx([theirs[d] for d in (1, 2, 3)], rel=0.05)
+
+
+@dataclass(frozen=True)
+class OneShapeABlock(Family):
+    max_variates = 4
+
+    def draw(self, rng, count, length):
+        yield Draws(rng.standard_normal((count, rng.integers(1, 5), length)))
+
+
+def test_blocks_that_differ_in_their_d_are_shown_as_evenly(tmp_path):
+    data = make_dataset(
+        tmp_path, 2**15, 2**13, Mixture({"own": Component(OneShapeABlock(), "own")})
+    )
+    recipe = Recipe(batch_size=64, context=16, lanes=8)
+    source, shares = (
+        [Batches(data, recipe, 0, False, seat=Seat(rank, count)) for rank in range(count)]
+        for count in (1, 3)
+    )
+    shown = [source[0][step].values for step in range(512)]
+    assert len({row.tobytes() for batch in shown for row in batch}) > 0.99 * len(data)
+    assert len({batch.shape[1] for batch in shown[:20]}) > 1
+    for step in range(20):
+        np.testing.assert_array_equal(np.concatenate([s[step].values for s in shares]), shown[step])
+
+
+def test_damage_is_named_also_by_a_worker_that_does_not_check_that_shard(tmp_path):
+    data = make_dataset(tmp_path, 200, 100)
+    file = tmp_path / data.shards[1].name
+    file.write_bytes(file.read_bytes().replace(b"values", b"valuer"))
+    with pytest.raises(DamagedFileError, match=file.name):
+        Dataset(data.folder, data.shards, Seat(0, 2).turns).groups(0, 200)
 
 
 def test_one_worker_or_another_checks_every_shard_before_its_first_batch(data):

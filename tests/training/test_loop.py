@@ -126,6 +126,29 @@ def test_steps_go_on_while_a_checkpoint_is_written(run, tmp_path, monkeypatch):
     assert weights(tmp_path / "slow") == weights(tmp_path / "straight")
 
 
+def test_a_write_that_ctrl_c_left_behind_removes_no_later_checkpoint(run, tmp_path, monkeypatch):
+    released, write, held = threading.Event(), Location.write_bytes, []
+
+    def stuck_once(file, content):
+        if "step-000000005" in file.path and not held:
+            held.append(threading.current_thread())
+            released.wait(60)
+        write(file, content)
+
+    def interrupt(batch):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Location, "write_bytes", stuck_once)
+    with pytest.MonkeyPatch.context() as patch:
+        spoil_batches(patch, [9], interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path)
+    run(tmp_path)
+    released.set()
+    held[0].join()
+    assert run(tmp_path).resumed_from_step == RECIPE.steps
+
+
 def test_a_checkpoint_that_cannot_be_written_stops_the_training(run, tmp_path, monkeypatch):
     write = Location.write_bytes
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -17,6 +18,8 @@ from tsloom.lake.manifest import FileRecord, Manifest
 from tsloom.lake.series import Piece, Series
 from tsloom.lake.shards import FORMAT_VERSION, METADATA_KEY
 from tsloom.lake.storage import Location
+
+_SMALL_READS = 8  # at a time, since each waits for a store's answer
 
 
 class Dataset(Series):
@@ -56,7 +59,14 @@ class Dataset(Series):
         return pa.concat_tables(self._row_groups(start, stop, columns))
 
     def variates(self, start: int, stop: int) -> np.ndarray:
-        return self.read(start, stop, ["d"])["d"].to_numpy()
+        def of(number: int) -> pa.ChunkedArray:
+            first, last = self._starts[number : number + 2]
+            with self._open(self.shards[number]) as file:
+                each = self.folder.retrying(partial(file.read, ["d"], use_threads=False))["d"]
+            return each[max(start - first, 0) : min(stop, last) - first]
+
+        with ThreadPoolExecutor(_SMALL_READS) as pool:
+            return np.concatenate(list(pool.map(of, self._shards_of(start, stop))))
 
     def verify(self, start: int, stop: int) -> None:
         for number in self._shards_of(start, stop):
@@ -82,6 +92,7 @@ class Dataset(Series):
                     if row < stop and row + size > start:
                         read = partial(file.read_row_group, group, columns, use_threads=False)
                         table = self.folder.retrying(read)
+                        table = table.select(columns) if columns else table  # all must be there
                         yield table[max(start - row, 0) : stop - row]
                     row += size
 
@@ -95,12 +106,25 @@ class Dataset(Series):
     def _open(self, shard: FileRecord) -> Iterator[pq.ParquetFile]:
         file = self.folder / shard.name
         self._check(shard)
-        parquet = partial(pq.ParquetFile, file.path, filesystem=file.filesystem)
         try:
-            with file.retrying(lambda: parquet(page_checksum_verification=True)) as opened:
-                yield opened
+            with file.retrying(lambda: file.filesystem.open_input_file(file.path)) as opened:
+                footer = file.retrying(partial(_footer, opened))
+                yield pq.ParquetFile(opened, metadata=footer, page_checksum_verification=True)
         except StoreError:
             raise
         except (OSError, pa.ArrowException) as error:
             reason = str(error).splitlines()[0]
             raise file.damaged(f"is missing or damaged: {reason}") from error
+        except (
+            Exception
+        ) as error:  # such as from a name that is damaged, in another's shard to check
+            if problem := shard.problem(self.folder):
+                raise file.damaged(f"{problem}.") from error
+            raise
+
+
+def _footer(file: pa.NativeFile) -> pq.FileMetaData:
+    """Arrow would read 64 KB for it, which adds up where every worker opens every shard."""
+    size = file.size()
+    length = min(size, 8 + int.from_bytes(file.read_at(4, max(0, size - 8)), "little"))
+    return pq.read_metadata(pa.BufferReader(file.read_at(length, size - length)))

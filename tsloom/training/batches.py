@@ -72,10 +72,12 @@ class EveryWindow:
         self.recipe, self.seed, self.horizon = recipe, seed, horizon
         self._own = seat.rows(recipe.batch_size)
         window = _window(data, recipe, horizon)
+        data.expect(0, len(data))
         self._groups = [  # each [series, start, variate, time]
             sliding_window_view(group, window, axis=-1).swapaxes(1, 2)
             for group in data.groups(0, len(data))
         ]
+        data.expect(0, 0)
         each = recipe.windows_in(data.length, horizon)
         self._starts = np.linspace(0, data.length - window, each).round().astype(int)
         self.per_pass = recipe.epoch_steps(len(data), data.length, horizon)

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
-from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,16 @@ from tsloom.seeds import generator
 from tsloom.training.batch import Seat
 from tsloom.training.config import Recipe
 from tsloom.training.lanes import lane_count, lane_unit
+
+_UNEVEN = 0.2  # of a lane's fair share of the series of one d
+
+
+class _Pool(NamedTuple):
+    """A worker's series of one d, and where each of its lanes has them."""
+
+    values: np.ndarray  # [series, variate, time]
+    firsts: np.ndarray  # [lane]
+    sizes: np.ndarray
 
 
 class Sampler:
@@ -44,8 +54,10 @@ class Sampler:
         self._batches[-1] = math.ceil(last / batch_size)
         self._per_pass = rounds * int(self._batches.sum())
         self._pass = lru_cache(2)(self._plan_pass)
-        self._buffer: _Buffer | None = None
-        self._round, self._picks = -1, list[tuple[int, int]]()
+        self._buffer = self._round = -1
+        self._counts: dict[int, int] = {}  # of the buffer's series, by d
+        self._pools: dict[int, _Pool] = {}
+        self._picks: list[tuple[int, int]] = []
         self._orders: dict[int, np.ndarray] = {}
 
     def __getitem__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
@@ -58,11 +70,10 @@ class Sampler:
         if (round_number := visit * self.rounds + sweep) != self._round:
             self._start(visit, round_number)
         d, position = self._picks[place]
-        assert self._buffer
-        values, sizes = self._buffer.pool(d)
+        values, firsts, sizes = self._pools[d]
         if d not in self._orders:
-            self._orders[d] = self._shuffled(d, sizes)
-        places = (position + np.arange(self.each)) % sizes[:, None]
+            self._orders[d] = self._shuffled(d, firsts, sizes)
+        places = (position // self.lanes + np.arange(self.each)) % sizes[:, None]
         return values, self._orders[d][(sizes.cumsum() - sizes)[:, None] + places].ravel()[
             self.rows
         ]
@@ -73,84 +84,68 @@ class Sampler:
         steps = self.rounds * self._batches[order]
         return order, steps.cumsum() - steps
 
-    def _visit(self, visit: int) -> tuple[int, list[int], int]:
-        """Its buffer, the edges of the lanes, and the pilot: the lane whose mix of d all follow."""
+    def _buffer_of(self, visit: int) -> int:
         number, turn = divmod(visit, self.buffers)
-        buffer = int(self._pass(number)[0][turn])
+        return int(self._pass(number)[0][turn])
+
+    def _edges(self, buffer: int) -> np.ndarray:
+        """Those of its lanes, as series' indices."""
         start = int(buffer * self.size)
         stop = len(self.data) if buffer == self.buffers - 1 else int((buffer + 1) * self.size)
-        edges = [start + (stop - start) * lane // self.lanes for lane in range(self.lanes + 1)]
-        return buffer, edges, int(generator(self.seed, "pilots", visit).integers(self.lanes))
+        return start + (stop - start) * np.arange(self.lanes + 1) // self.lanes
 
-    def _expect(self, visit: int) -> None:
-        _, edges, pilot = self._visit(visit)
-        own = range(edges[self.own.start], edges[self.own.stop])
-        self.data.expect([own, range(*edges[pilot : pilot + 2])])
+    def _expect(self, buffer: int) -> None:
+        self.data.expect(*self._edges(buffer)[[self.own.start, self.own.stop]].tolist())
 
     def _start(self, visit: int, round_number: int) -> None:
-        buffer, edges, pilot = self._visit(visit)
-        if is_new := not self._buffer or self._buffer.edges != edges:
-            self._buffer, self._round = None, -1  # let go of one before reading the next
-            self._expect(visit)
-            self._buffer = _Buffer(self.data, edges, self.own)
-        assert self._buffer
-        ds, sizes = np.unique(self._buffer.variates(pilot), return_counts=True)
-        if is_new and self.buffers > 1:
-            self._expect(visit + 1)
-        rng = generator(self.seed, "rounds", round_number)
-        orders, found = picks(rng, sizes.tolist(), int(self._batches[buffer]))
-        self._picks = [(int(ds[which]), position) for which, position in found]
-        self._orders = dict(zip(ds.tolist(), orders, strict=True)) if self.lanes == 1 else {}
+        if (buffer := self._buffer_of(visit)) != self._buffer:
+            self._pools, self._buffer, self._round = {}, -1, -1  # let go of one before the next
+            self._expect(buffer)
+            self._read(self._edges(buffer))
+            self.data.expect(0, 0)
+            self._buffer = buffer
+        if self._buffer_of(visit + 1) != buffer:
+            self._expect(self._buffer_of(visit + 1))
+        rng, ds = generator(self.seed, "rounds", round_number), list(self._counts)
+        orders, found = picks(rng, list(self._counts.values()), int(self._batches[buffer]))
+        self._picks = [(ds[which], position) for which, position in found]
+        self._orders = dict(zip(ds, orders, strict=True)) if self.lanes == 1 else {}
         self._round = round_number
 
-    def _shuffled(self, d: int, sizes: np.ndarray) -> np.ndarray:
+    def _read(self, edges: np.ndarray) -> None:
+        """Every series' d, and the values of the worker's lanes."""
+        start, stop = edges[[0, -1]].tolist()
+        self.data.verify(start, stop)
+        each = self.data.variates(start, stop)
+        is_own, lanes, self._counts = np.zeros(len(each), bool), {}, {}
+        for d in np.unique(each).tolist():
+            places = np.flatnonzero(each == d)
+            firsts, sizes = (one[self.own] for one in _dealt(places, edges - start))
+            is_own[places[firsts[0] : firsts[-1] + sizes[-1]]] = True
+            lanes[d], self._counts[d] = (firsts - firsts[0], sizes), len(places)
+        groups = self.data.take(start + np.flatnonzero(is_own), each[is_own])
+        self._pools = {d: _Pool(groups[d], *lanes[d]) for d in lanes}
+
+    def _shuffled(self, d: int, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Each lane within itself, and by its own address, since another worker may have it too."""
-        lanes = zip(self.own, sizes.cumsum() - sizes, sizes, strict=True)
         return np.concatenate(
             [
                 first + generator(self.seed, "lanes", self._round, d, lane).permutation(size)
-                for lane, first, size in lanes
+                for lane, first, size in zip(self.own, firsts, sizes, strict=True)
             ]
         )
 
 
-class _Buffer:
-    """A worker's lanes of one buffer."""
+def _dealt(places: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each lane's first series among those of one d, and how many it has.
 
-    def __init__(self, data: Series, edges: list[int], own: range) -> None:
-        self.data, self.edges, self.own = data, edges, own
-        data.verify(edges[0], edges[-1])
-        start, stop = edges[own.start], edges[own.stop]
-        self._groups = {group.shape[1]: group for group in data.groups(start, stop)}
-        cuts = [edges[lane] - start for lane in own[1:]]
-        self._variates = dict(zip(own, np.split(data.variates(start, stop), cuts), strict=True))
-        self._sizes: dict[int, np.ndarray] = {}
-
-    def variates(self, lane: int) -> np.ndarray:
-        if lane not in self._variates:
-            self._variates[lane] = self.data.variates(*self.edges[lane : lane + 2])
-        return self._variates[lane]
-
-    def pool(self, d: int) -> tuple[np.ndarray, np.ndarray]:
-        """The series with this d, lane after lane, and how many each lane has."""
-        if d not in self._sizes:
-            sizes = np.array([(self.variates(lane) == d).sum() for lane in self.own])
-            if not sizes.all():
-                group = self._groups.get(d, np.empty((0, d, self.data.length), np.float32))
-                held = dict(zip(self.own, np.split(group, sizes.cumsum()[:-1]), strict=True))
-                parts = [self._nearest(lane, d, held) for lane in self.own]
-                self._groups[d], sizes = np.concatenate(parts), np.array(list(map(len, parts)))
-            self._sizes[d] = sizes
-        return self._groups[d], self._sizes[d]
-
-    def _nearest(self, first: int, d: int, held: dict[int, np.ndarray]) -> np.ndarray:
-        """A lane with no series of a rare d borrows those of the next lane that has some."""
-        lanes = (lane % (len(self.edges) - 1) for lane in count(first))
-        lane = next(lane for lane in lanes if d in self.variates(lane))  # the pilot, at the latest
-        if lane not in held:
-            groups = self.data.groups(*self.edges[lane : lane + 2])
-            held[lane] = next(group for group in groups if group.shape[1] == d)
-        return held[lane]
+    A lane has those that lie in it. Where that is far from even, they are cut evenly instead, at
+    the cost of more reading. With fewer series than lanes, some lanes have the same one.
+    """
+    cuts, lanes = places.searchsorted(edges), len(edges) - 1
+    if np.abs(np.diff(cuts) * lanes / len(places) - 1).max() > _UNEVEN:
+        cuts = len(places) * np.arange(lanes + 1) // lanes
+    return cuts[:-1], np.diff(cuts).clip(min=1)
 
 
 def picks(

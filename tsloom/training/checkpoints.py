@@ -2,8 +2,6 @@
 
 import logging
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import safetensors.torch
@@ -13,6 +11,7 @@ from tsloom.lake.manifest import FileRecord
 from tsloom.lake.storage import Location
 from tsloom.models.folders import WEIGHTS, StoredModel, encoded_model
 from tsloom.settings import as_tree, released
+from tsloom.training.background import Writes
 from tsloom.training.checkpoint_records import RECORD, CheckpointRecord
 from tsloom.training.optimizers import Optimizers
 from tsloom.training.progress import Progress
@@ -37,20 +36,24 @@ class Checkpoints:
     def folder_of(self, step: int) -> Location:
         return self.folder / f"step-{step:09d}"
 
-    def snapshot(self, progress: Progress) -> Callable[[], None]:
+    def snapshot(self, progress: Progress) -> Writes:
         """Copies the training as it stands. What it returns writes the copy, on any thread."""
         content = encoded_model(self.model)
         content[OPTIMIZER] = safetensors.torch.save(self.optimizers.state())
         if self.best:
             content[BEST] = self.best
-        return partial(self._write, content, progress.copy())
+        return self._write(content, progress.copy())
 
-    def _write(self, content: dict[str, bytes], progress: Progress) -> None:
+    def _write(self, content: dict[str, bytes], progress: Progress) -> Writes:
         folder = self.folder_of(progress.step)
-        files = [FileRecord.write(folder, *file) for file in content.items()]
+        files = []
+        for file in content.items():
+            files.append(FileRecord.write(folder, *file))
+            yield
         CheckpointRecord(self.settings, files, progress).write(folder)
         kept = (folder, self.latest)
         for other in self.folder.children():
+            yield
             if re.fullmatch(r"step-\d{9,}", other) and self.folder / other not in kept:
                 (self.folder / other).remove()
         self.latest = folder

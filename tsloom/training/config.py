@@ -40,8 +40,8 @@ class Recipe:
     shuffle_values: int = setting(
         2**23,
         between(1),
-        "Series are shuffled among this many values, or up to 2^20 in each lane if that is more. "
-        "The workers hold them between them.",
+        "Series are shuffled among this many values, or about 2^20 for each of `lanes` if that is "
+        "more. The workers hold them between them.",
     )
     lanes: int = setting(
         64,

@@ -23,7 +23,7 @@ from tsloom.models.forecaster import as_forecaster
 from tsloom.models.network import BaseNetwork, build_network
 from tsloom.seeds import generator
 from tsloom.series.trained_rows import NO_ROWS, TrainedRows
-from tsloom.training.background import Writer
+from tsloom.training.background import Writer, Writes
 from tsloom.training.batches import Batches, EveryWindow
 from tsloom.training.checkpoint_records import CHECKPOINTS, stored_lanes
 from tsloom.training.checkpoints import Checkpoints
@@ -144,7 +144,7 @@ class _Training:
             self._take_steps()
         if self.leader:
             if progress.step > resumed_from:
-                self.checkpoints.snapshot(progress)()
+                list(self.checkpoints.snapshot(progress))
             progress.write(self.folder)  # an earlier attempt's may be damaged
             if self.recipe.kept_by:
                 save_model(self.folder / LAST_FOLDER, self.model)
@@ -199,7 +199,7 @@ class _Training:
                     self._record(row)
                     saver.is_idle()  # or it raises what stopped the last checkpoint
                     if self.leader and viewer.is_idle():
-                        viewer.submit(partial(self._show, progress.copy()))
+                        viewer.submit(self._show(progress.copy()))
                 if validates and self._is_over():
                     return
 
@@ -249,9 +249,10 @@ class _Training:
         if self.recipe.kept_by in row and not self.progress.since_best(self.recipe.kept_by):
             self.checkpoints.best = encoded_weights(self.model.network)
 
-    def _show(self, progress: Progress) -> None:
+    def _show(self, progress: Progress) -> Writes:
         with suppress(StoreError), without_retries():  # only a view, and not worth a wait
             progress.write(self.folder)
+        yield
 
     def _is_over(self) -> bool:
         is_stale = 0 < self.recipe.patience <= self.progress.since_best(self.recipe.kept_by)

@@ -58,8 +58,8 @@ class Inputs:
         inputs = suite.inputs(self)
         if any(isinstance(one, Sample) for one in inputs.values()):
             raise InputError(
-                f"The experiment {suite.name} reads the training series. Set data.stored=true, or "
-                "leave it out of evaluate.experiments."
+                f"The experiment {_group(type(suite))} reads the training series. Set "
+                "data.stored=true, or list only others in evaluate.experiments."
             )
         return Evaluate(name, suite, inputs)
 

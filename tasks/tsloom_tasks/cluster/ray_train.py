@@ -14,7 +14,7 @@ from ray.train.v2._internal.exceptions import (
 )
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
-from tsloom.errors import TsloomError
+from tsloom.errors import DamagedFileError, TsloomError
 from tsloom.lake.storage import Location
 from tsloom_tasks.cluster.capacity import node_selector
 from tsloom_tasks.cluster.rendezvous import Rendezvous
@@ -79,7 +79,9 @@ def fit(work: Callable[[], Result], need: Need, scratch: Location, file: str | N
         )
         result: Result = trainer.fit().return_value  # type: ignore[attr-defined]
     except ray.train.WorkerGroupError as error:
-        for failure in error.worker_failures.values():
+        # A damaged file that one worker has found can be the cause of another's error.
+        failures = error.worker_failures.values()
+        for failure in sorted(failures, key=lambda one: not isinstance(one, DamagedFileError)):
             is_own = isinstance(failure, TsloomError | WorkerError)
             if is_own and not isinstance(failure, WorkerLostError):
                 raise failure from None

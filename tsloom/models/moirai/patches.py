@@ -54,10 +54,9 @@ class Patches(nn.Module):
         def at_origins(part: Tensor) -> Tensor:
             return part.unflatten(0, (*values.shape[:2], -1))[:, 0, origins].flatten(0, 1)
 
-        guides = _guides(
-            *map(at_origins, (back.levels, back.observed, back.length, back.mean, ahead)),
-            at_origins(torch.cat([*shifts, past[..., 0] * copies_levels], dim=-1)),
-        )
+        heights = torch.cat([*shifts, past[..., 0] * copies_levels], dim=-1)
+        paths = back.levels, back.observed, back.length, back.mean, ahead, heights
+        guides = _guides(*map(at_origins, paths))
         of_heads = [misses / miss, _squash(ahead) / 2, miss.log() + 1, chosen]
         features = torch.cat([*_features(back, recent), *(one.flatten(1) for one in of_heads)], -1)
         count = back.observed.sum(-1, keepdim=True)

@@ -1,6 +1,7 @@
 """What moves a series apart from its seasons: noise on several time scales, and a trend."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -43,7 +44,7 @@ def background(dice: Dice, period: np.ndarray, shape: np.ndarray) -> np.ndarray:
     weights = np.array([dice.chance(share) * np.exp(dice.normal(0, 0.9)) for share in shares])
     weights[2] += ~weights[:5].any(axis=0)  # with nothing else, a random walk
     weights /= np.sqrt((weights**2).sum(axis=0))
-    total = sum(weight * part for weight, part in zip(weights, parts, strict=False))
+    total = reduce(np.add, (weight * part for weight, part in zip(weights, parts, strict=False)))
     for weight, part, where in zip(weights[len(parts) :], rare, (True, shape != 0), strict=True):
         if len(places := np.flatnonzero(weight)):
             is_felt = np.broadcast_to(where, total.shape)[:, places]
