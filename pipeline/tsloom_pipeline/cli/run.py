@@ -77,6 +77,8 @@ def _program() -> str:
     """How the user can call tsloom again: after `make`, it is not on the PATH."""
     if shutil.which("tsloom"):
         return "tsloom"
+    if sys.argv[0].endswith("__main__.py"):
+        return f"{sys.executable} -m tsloom_pipeline"
     return min(os.path.relpath(sys.argv[0]), str(Path(sys.argv[0]).absolute()), key=len)
 
 
