@@ -20,6 +20,7 @@ from tsloom.lake.shards import FORMAT_VERSION, METADATA_KEY
 from tsloom.lake.storage import Location
 
 _SMALL_READS = 8  # at a time, since each waits for a store's answer
+_TAIL = 1024  # bytes: S3's client loses an error's text if that is longer than the read
 
 
 class Dataset(Series):
@@ -115,9 +116,7 @@ class Dataset(Series):
         except (OSError, pa.ArrowException) as error:
             reason = str(error).splitlines()[0]
             raise file.damaged(f"is missing or damaged: {reason}") from error
-        except (
-            Exception
-        ) as error:  # such as from a name that is damaged, in another's shard to check
+        except Exception as error:  # such as a damaged name, in a shard that another checks
             if problem := shard.problem(self.folder):
                 raise file.damaged(f"{problem}.") from error
             raise
@@ -126,5 +125,6 @@ class Dataset(Series):
 def _footer(file: pa.NativeFile) -> pq.FileMetaData:
     """Arrow would read 64 KB for it, which adds up where every worker opens every shard."""
     size = file.size()
-    length = min(size, 8 + int.from_bytes(file.read_at(4, max(0, size - 8)), "little"))
+    tail = file.read_at(min(size, _TAIL), max(0, size - _TAIL))
+    length = min(size, 8 + int.from_bytes(tail[-8:-4], "little"))
     return pq.read_metadata(pa.BufferReader(file.read_at(length, size - length)))
