@@ -38,8 +38,9 @@ test-operations: install
 	    $$(sed -nE 's/^(fev|gluonts) = \["(.*)"]/\2/p' pyproject.toml)
 	touch $@
 
+# The newer Hugging Face client names a pytest plug-in that the older one lacks.
 test-harnesses: .venv/harnesses
-	PYTHONPATH='$(CURDIR)/$<' $(PYTEST) -n 0 -m harnesses tests/harnesses
+	PYTHONPATH='$(CURDIR)/$<' $(PYTEST) -n 0 -p no:huggingface_hub -m harnesses tests/harnesses
 
 # The releases that cluster/compose.yaml names.
 .venv/services: cluster/compose.yaml | .venv/.installed
