@@ -29,6 +29,8 @@ while True:
         usual = dict(os.environ)
         options, environment = json.loads(order.read_text())
         os.environ.update(environment)
+        # As on a host of its own. In a shared folder, a node unpacks a job over one that has begun.
+        options["runtime_env_dir_name"] = f"runtime_resources_{order.stem}"
         node = cluster.add_node(temp_dir=logs, include_log_monitor=False, **options)
         os.environ.clear()
         os.environ.update(usual)
