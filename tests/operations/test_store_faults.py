@@ -1,5 +1,6 @@
 """Reads, writes and leases on an S3 server that fails, or while a signal arrives."""
 
+import io
 import os
 import pickle
 import signal
@@ -8,10 +9,13 @@ import sys
 import time
 from datetime import timedelta
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from operations.store_proxy import CUT, DROP
 from support import make_dataset
+from tsloom.corpus.files import batches_of, naming
 from tsloom.errors import DamagedFileError, StoreError, TsloomError
 from tsloom.lake import outages
 from tsloom.lake.dataset import Dataset
@@ -119,6 +123,22 @@ def test_a_failing_store_is_never_called_a_damaged_shard(proxy, s3, verify, monk
     with pytest.raises(DamagedFileError) as damaged:
         Dataset(made.folder, made.shards, verify)
     assert pickle.loads(pickle.dumps(damaged.value)).place == shard
+
+
+def test_a_corpus_file_is_read_once_through_errors_and_is_not_blamed(proxy, file, monkeypatch):
+    rows = pa.table({"y": range(30_000)})
+    pq.write_table(rows, content := io.BytesIO(), row_group_size=10_000)
+    file.write_bytes(content.getvalue())
+    for before in range(3):
+        batches = batches_of(file)
+        read = [next(batches) for _ in range(before)]
+        proxy.fail(503, 2, "GET")
+        assert pa.Table.from_batches([*read, *batches]) == rows
+
+    monkeypatch.setattr(outages, "PATIENCE_SECONDS", 0.5)
+    proxy.fail(503, 999, "GET")
+    with pytest.raises(StoreError, match="kept failing"), naming(file):
+        list(batches_of(file))
 
 
 def test_refused_credentials_are_not_tried_again(proxy, file):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,24 @@ def naming(file: Location) -> Iterator[None]:
 
 
 def batches_of(file: Location) -> Iterator[pa.RecordBatch]:
-    with file.retrying(lambda: file.filesystem.open_input_file(file.path)) as opened:
+    """After a store's passing error, it opens the file again and skips what it has given."""
+    batches, given = _batches(file), 0
+
+    def following() -> pa.RecordBatch | None:
+        nonlocal batches
+        try:
+            return next(batches, None)
+        except OSError:
+            batches = islice(_batches(file), given, None)
+            raise
+
+    while (batch := file.retrying(following)) is not None:
+        given += 1
+        yield batch
+
+
+def _batches(file: Location) -> Iterator[pa.RecordBatch]:
+    with file.filesystem.open_input_file(file.path) as opened:
         start = opened.read_at(6, 0)
         if start.startswith(b"PAR1"):
             yield from _parquet_batches(opened)
