@@ -256,13 +256,15 @@ def who_judges(rank):
 
 
 WORKER = """
-import sys, pathlib, torch
+import sys, pathlib, torch, weakref
 from training.test_loop import *
 rank, folder, data = int(sys.argv[1]), *map(pathlib.Path, sys.argv[2:])
 torch.set_num_threads(1)
 torch.distributed.init_process_group("gloo", f"file://{folder}/rendezvous", rank=rank, world_size=2)
 train(folder, *datasets(data), MODEL, RECIPE, EXECUTION, judge=who_judges(rank))
+group = weakref.ref(torch.distributed.group.WORLD)
 torch.distributed.destroy_process_group()
+assert group() is None, "The group lives on, and its threads may abort the exit."
 """
 
 

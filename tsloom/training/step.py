@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import torch
 import torch.distributed as dist
+
+# Imported later, by the first optimiser, this would hold the caller's process group for good in its
+# default arguments, and the group's threads could then abort the process as it exits.
+import torch.distributed.nn
 from torch import Tensor, nn
 
 from tsloom.checks import check_choice
